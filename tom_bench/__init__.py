@@ -1,0 +1,35 @@
+"""A benchmark for theory of mind in multi-agent reinforcement learning."""
+
+from importlib import import_module
+from typing import Any
+
+# Names load on first use, so that `--help`, `list` and reports never wait for torch.
+_HOMES = {
+    "UsageError": "errors",
+    "run": "launch.runner",
+    "load_results": "results.loading",
+    "report": "results.report",
+    "play": "evaluation.play",
+    "load_policy": "evaluation.policies",
+    "Settings": "config",
+    "Method": "methods.base",
+    "Task": "envs.task",
+    "Score": "envs.task",
+    "script": "envs.task",
+    "Binary": "envs.beliefs",
+    "Categorical": "envs.beliefs",
+    "Continuous": "envs.beliefs",
+    "make_env": "envs.adapters",
+    "make_scenario": "envs.adapters",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tom_bench' has no attribute {name!r}")
+    return getattr(import_module(f"tom_bench.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,26 @@
+"""The command line: arguments and messages only. Commands import their work when they run."""
+
+import sys
+
+import typer
+
+from tom_bench.cli import playing, reporting, running, tasks, tracking
+from tom_bench.errors import UsageError
+
+app = typer.Typer(
+    help="A benchmark for theory of mind in multi-agent reinforcement learning.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for group in (running, playing, reporting, tasks, tracking):
+    app.add_typer(group.app)
+
+
+def main() -> None:
+    try:
+        app()
+    except UsageError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

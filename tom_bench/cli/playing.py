@@ -1,0 +1,5 @@
+"""`play` and `crossplay`."""
+
+import typer
+
+app = typer.Typer()

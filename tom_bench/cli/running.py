@@ -1,0 +1,5 @@
+"""`run` and `list`."""
+
+import typer
+
+app = typer.Typer()

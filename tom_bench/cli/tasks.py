@@ -1,0 +1,5 @@
+"""`new-task` and `check`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`upload` and `sweep`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,1 @@
+"""What a team adds to MAPPO: modules, losses and an intrinsic reward."""

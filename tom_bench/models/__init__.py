@@ -1,0 +1,1 @@
+"""Networks whose weights are stacked over runs."""

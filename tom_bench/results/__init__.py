@@ -1,0 +1,1 @@
+"""Stored results, and what is made from them. Nothing here imports torch."""
