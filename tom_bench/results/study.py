@@ -1,0 +1,196 @@
+"""Merged runs, arranged into the groups within which they can be compared."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tom_bench.errors import UsageError
+from tom_bench.results import reference as shipping
+from tom_bench.results.merging import merge
+from tom_bench.results.record import Comparison, Manifest
+from tom_bench.results.runs import ANCHOR, Run, read_runs
+from tom_bench.results.statistics import Estimate, estimate
+from tom_bench.results.store import Store
+
+PAPER_BASELINES = ("no_belief", ANCHOR, "second_order_good", "second_order_adversary")
+
+
+@dataclass(eq=False)
+class Arm:
+    """One baseline's seeds on one task, all with the same settings."""
+
+    runs: list[Run]
+    diagnostic: bool = False
+
+    @property
+    def first(self) -> Run:
+        return self.runs[0]
+
+    @property
+    def label(self) -> str:
+        return self.first.label
+
+    @property
+    def finished(self) -> list[Run]:
+        return [run for run in self.runs if run.finished]
+
+    def estimate(self, measure: Callable[..., float | None], *arguments: str) -> Estimate | None:
+        """The mean of `measure(run, *arguments)` over the finished seeds."""
+        return estimate(measure(run, *arguments) for run in self.finished)
+
+    def marks(self, seeds: Iterable[int] = ()) -> list[str]:
+        """What a reader must know before trusting this arm, which was expected to have `seeds`."""
+        statuses = Counter(run.record.status for run in self.runs)
+        statuses["missing"] = len(set(seeds) - {run.spec.seed for run in self.runs})
+        marks = [f"{statuses[kind]} {kind}" for kind in ("failed", "unfinished", "missing") if statuses[kind]]
+        if any(run.record.off_standard for run in self.runs):
+            marks.append("off-standard")
+        return marks + ["diagnostic"] * self.diagnostic
+
+
+@dataclass(eq=False)
+class Section:
+    """The baselines of one task, under one variant of a sensitivity sweep if there is one."""
+
+    task: str
+    variant: str
+    arms: dict[str, Arm]
+    """By label."""
+    name: str = ""
+    """Unique in the study, and safe in a file's name."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.task} ({self.variant})" if self.variant else self.task
+
+    @property
+    def runs(self) -> list[Run]:
+        return [run for arm in self.arms.values() for run in arm.runs]
+
+    @property
+    def teams(self) -> list[str]:
+        return list(next(iter(self.arms.values())).first.spec.teams)
+
+    def marks(self, arm: Arm) -> list[str]:
+        return arm.marks(run.spec.seed for run in self.runs if run.reference == arm.first.reference)
+
+
+@dataclass
+class Study:
+    roots: list[Path]
+    """The user's folders; none in a report on the reference results alone."""
+    runs: list[Run]
+    manifests: list[Manifest]
+    with_reference: bool = False
+    sections: list[Section] = field(init=False)
+
+    @classmethod
+    def load(cls, *dirs: str | Path, with_reference: bool = False, reference: str | None = None) -> "Study":
+        """Merge `dirs`. `with_reference` adds the shipped results; `reference` adds those of one sweep."""
+        with_reference = with_reference or reference is not None
+        if not dirs and not with_reference:
+            raise UsageError("Name a results folder, or pass --with-reference for the shipped results.")
+        paths = [Path(folder).expanduser() for folder in dirs]
+        roots = list({path.resolve(): path for path in paths}.values())
+        shipped = shipping.shipped_roots(reference) if with_reference else []
+        manifests = [Store(root).manifest() for root in roots + shipped]
+        if not roots:
+            return cls(roots, shipping.shipped_runs(shipped), manifests, with_reference)
+        runs = []
+        for root in roots:
+            runs += (found := read_runs(root))
+            if not found:
+                raise UsageError(f"{root} holds no runs.")
+        runs = merge(runs)
+        if with_reference:
+            runs += shipping.beside(runs, shipping.shipped_runs(shipped))
+            # The shipped sweeps' own questions would make every verdict on the user's runs stricter.
+            manifests[len(roots) :] = [Manifest(diagnostics=m.diagnostics) for m in manifests[len(roots) :]]
+        return cls(roots, runs, manifests, with_reference)
+
+    def __post_init__(self) -> None:
+        _put_commonest_panel_first(self.runs)
+        self.sections = _sections(self.arms(tuning=False))
+
+    @property
+    def comparisons(self) -> list[Comparison]:
+        declared: dict[tuple[str, frozenset[str]], Comparison] = {}
+        for comparison in (each for manifest in self.manifests for each in manifest.comparisons):
+            sides = frozenset((comparison.baseline, comparison.against))
+            declared.setdefault((comparison.team, sides), comparison)
+        return list(declared.values())
+
+    @property
+    def title(self) -> str:
+        sweeps = dict.fromkeys(sweep for manifest in self.manifests for sweep in manifest.sweeps)
+        return ", ".join(sweeps) or "results"
+
+    def arms(self, tuning: bool) -> list[Arm]:
+        """The arms of the searches, or all the others."""
+        diagnostics = {name for manifest in self.manifests for name in manifest.diagnostics}
+        groups = defaultdict(list)
+        for run in self.runs:
+            if run.tuning == tuning:
+                groups[run.key[:3], run.reference].append(run)
+        return [Arm(runs, runs[0].spec.baseline in diagnostics) for runs in groups.values()]
+
+
+def baseline_order(run: Run) -> tuple[bool, int, str]:
+    """The user's before the reference, and the paper's rows first."""
+    name = run.spec.baseline
+    return run.reference, (*PAPER_BASELINES, name).index(name), name
+
+
+def _put_commonest_panel_first(runs: list[Run]) -> None:
+    """So that as many runs as possible, and above all the reference's, are shown against the same opponents."""
+    shipped, met = Counter[str](), Counter[str]()
+    for run in runs:
+        for panels in run.panels.values():
+            met.update(panels.keys())
+            shipped.update(panels.keys() if run.reference else ())
+    for run in runs:
+        for team, panels in run.panels.items():
+            order = sorted(panels, key=lambda members: (-shipped[members], -met[members], members))
+            run.panels[team] = {members: panels[members] for members in order}
+
+
+def _stands_in(guest: Run, host: Run) -> bool:
+    """Whether `guest` belongs in `host`'s variant, having none of the method options that set it apart."""
+    if guest.task_settings != host.task_settings:
+        return False
+    values, varied = (set(filter(None, run.spec.variant.split(","))) for run in (guest, host))
+    return guest.reference or (values < varied and guest.training_settings == host.training_settings)
+
+
+def _sections(arms: list[Arm]) -> list[Section]:
+    arms = sorted(arms, key=lambda arm: baseline_order(arm.first))
+    hosts = defaultdict(list)
+    for arm in arms:
+        if not arm.first.reference:
+            hosts[arm.first.key[:2]].append(arm)
+    sections, guests = [], set()
+    for (task, variant), own in hosts.items():
+        members = {arm.label: arm for arm in own}
+        for arm in sorted(arms, key=lambda arm: -len(arm.first.spec.variant)):
+            if arm.label not in members and _stands_in(arm.first, own[0].first):
+                members[arm.label] = arm
+                guests.add(arm)
+        ordered = sorted(members.values(), key=lambda arm: baseline_order(arm.first))
+        sections.append(Section(task, variant, {arm.label: arm for arm in ordered}))
+    sections = [
+        section for section in sections if not guests.issuperset(hosts[section.task, section.variant])
+    ]
+    sections.sort(key=lambda section: (section.task != "physical_deception", _natural(section.title)))
+    taken = Counter[str]()
+    for section in sections:
+        name = re.sub(r"[^a-z0-9]+", "_", section.title.lower()).strip("_")[:80] or "task"
+        taken[name] += 1
+        section.name = name if taken[name] == 1 else f"{name}-{taken[name]}"
+    return sections
+
+
+def _natural(text: str) -> list[str | float]:
+    """A sort key under which `frames=500000` comes before `frames=2000000`."""
+    return [float(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+(?:\.\d+)?)", text))]

@@ -1,0 +1,136 @@
+"""A table, and its forms as text, Markdown, LaTeX and CSV. Names stay text in all of them."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from tom_bench.results.statistics import Estimate
+
+Cell = str | int | float | Estimate | None
+ABSENT = "–"
+_LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        # After `\\` or a rule, a bare bracket or star would be read as that command's argument.
+        "[": "{[}",
+        "]": "{]}",
+        "*": "{*}",
+        "±": r"$\pm$",
+        "λ": r"$\lambda$",
+        "η": r"$\eta$",
+        ABSENT: "--",
+    }
+)
+
+
+def printable(text: str) -> str:
+    """One line, with nothing that a terminal would act on."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def number(value: float, digits: int = 2) -> str:
+    return f"{value:z.{digits}f}"
+
+
+def markdown_text(text: str) -> str:
+    # An underscore inside a word is not emphasis, and nearly every name has one.
+    return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))
+
+
+def latex_text(text: str) -> str:
+    return re.sub(r"(?<![\w-])-(?=\d)", "$-$", printable(text).translate(_LATEX))
+
+
+def csv_text(rows: Iterable[Iterable[object]]) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe. Numbers stay numbers."""
+
+    def guarded(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell) else cell
+
+    buffer = io.StringIO()
+    csv.writer(buffer).writerows(map(guarded, row) for row in rows)
+    return buffer.getvalue()
+
+
+@dataclass
+class Table:
+    title: str
+    columns: list[str]
+    rows: list[list[Cell]]
+    note: str = ""
+    digits: int = 2
+
+    def compact(self) -> "Table":
+        """Without the columns that hold nothing."""
+        used = [i for i in range(len(self.columns)) if any(row[i] not in (None, "") for row in self.rows)]
+        rows = [[row[i] for i in used] for row in self.rows]
+        return Table(self.title, [self.columns[i] for i in used], rows, self.note, self.digits)
+
+    @property
+    def numeric(self) -> list[bool]:
+        """For each column, whether it is set to the right."""
+        return [not any(isinstance(cell, str) for cell in column) for column in zip(*self.rows, strict=True)]
+
+    def text_rows(self) -> list[list[str]]:
+        return [[self._text(cell) for cell in row] for row in self.rows]
+
+    def _text(self, cell: Cell) -> str:
+        if not isinstance(cell, Estimate):
+            return (
+                ABSENT
+                if cell is None
+                else number(cell, self.digits)
+                if isinstance(cell, float)
+                else str(cell)
+            )
+        value = number(cell.value, self.digits)
+        if cell.low is None or cell.high is None:
+            return value
+        if cell.bootstrapped:
+            return f"{value} [{number(cell.low, self.digits)}, {number(cell.high, self.digits)}]"
+        return f"{value} ± {number(cell.high - cell.value, self.digits)}"
+
+    def markdown(self, note: bool = True) -> str:
+        header, *body = [list(map(markdown_text, row)) for row in (self.columns, *self.text_rows())]
+        rule = ["---:" if numeric else "---" for numeric in self.numeric]
+        grid = "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *body))
+        return f"{grid}\n{markdown_text(self.note)}\n" if note and self.note else grid
+
+    def latex(self) -> str:
+        header, *body = [
+            " & ".join(map(latex_text, row)) + r" \\" for row in (self.columns, *self.text_rows())
+        ]
+        alignment = "".join("r" if numeric else "l" for numeric in self.numeric)
+        lines = [
+            r"% Needs \usepackage{adjustbox,booktabs}",
+            r"\begin{table}",
+            r"\centering",
+            rf"\caption{{{latex_text(f'{self.title}. {self.note}'.strip())}}}",
+            r"\begin{adjustbox}{max width=\linewidth}",
+            rf"\begin{{tabular}}{{{alignment}}}",
+            *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
+            r"\end{tabular}",
+            r"\end{adjustbox}",
+            r"\end{table}",
+        ]
+        return "\n".join(lines) + "\n"
+
+    def csv(self) -> str:
+        """At full precision, with three more columns for each estimate: its interval's ends and its seeds."""
+        columns: list[list[object]] = []
+        for name, *cells in zip(self.columns, *self.rows, strict=True):
+            if not any(isinstance(cell, Estimate) for cell in cells):
+                columns.append([name, *cells])
+                continue
+            for part in ("value", "low", "high", "seeds"):
+                heading = name if part == "value" else f"{name} ({part})"
+                columns.append([heading, *(getattr(cell, part, None) for cell in cells)])
+        return csv_text(zip(*columns, strict=True))

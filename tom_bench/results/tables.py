@@ -1,0 +1,153 @@
+"""The report's main tables. Each function returns a `Table`, or None where there is nothing to show."""
+
+from collections import defaultdict
+
+from tom_bench.config import ADVERSARY, GOOD
+from tom_bench.results.runs import Run
+from tom_bench.results.study import PAPER_BASELINES, Section, Study
+from tom_bench.results.table import Cell, Table
+from tom_bench.results.verdicts import Verdict
+
+INTERVALS = "Means over finished seeds, ± the half-width of a 95% Student-t interval."
+PAPER_TASK = "physical_deception"
+PAPER_TABLE_1 = dict(
+    zip(
+        PAPER_BASELINES,
+        [
+            ("1.889 (± 0.23)", "-15.32 (± 0.51)"),
+            ("2.209 (± 0.11)", "-15.17 (± 0.29)"),
+            ("2.760 (± 0.44)", "-17.78 (± 0.32)"),
+            ("1.636 (± 0.41)", "-14.01 (± 0.30)"),
+        ],
+        strict=True,
+    )
+)
+
+
+def table_1(section: Section) -> Table | None:
+    """Our self-play returns beside the paper's, on the paper's task."""
+    arms = [arm for arm in section.arms.values() if arm.first.spec.baseline in PAPER_TABLE_1]
+    if section.task != PAPER_TASK or not arms or not arms[0].first.spec.task.bundled:
+        return None
+    rows: list[list[Cell]] = []
+    for arm in arms:
+        good, adversary = (arm.estimate(Run.final, f"{team}/return") for team in (GOOD, ADVERSARY))
+        paper = PAPER_TABLE_1[arm.first.spec.baseline]
+        marks = ", ".join(section.marks(arm))
+        rows.append([arm.label, len(arm.finished), good, paper[0], adversary, paper[1], marks])
+    return Table(
+        "Table 1 beside the paper's" + (f" ({section.variant})" if section.variant else ""),
+        ["Baseline", "Seeds", "Good", "Good, paper", "Adversary", "Adversary, paper", "Marks"],
+        rows,
+        f"Final return in self-play. {INTERVALS} The paper's are means of 5 seeds of 20 episodes with two "
+        "landmarks, with what it calls the variance in parentheses.",
+    ).compact()
+
+
+def panel_note(section: Section) -> str:
+    """Whom the panel returns were earned against, and whether that is the same for every run."""
+    met = defaultdict(set)
+    for run in section.runs:
+        for team, panels in run.panels.items():
+            met[team, run.spec.seed].add(next(iter(panels)))
+    if not met:
+        return "No run has been evaluated against a panel."
+    scored = sorted((run for run in section.runs if run.analysis.panel), key=lambda run: not run.reference)
+    name = scored[0].analysis.panel_name if scored else ""
+    note = f"Panel: {name}." if name else ""
+    if len(section.teams) > 1 and any(run.reference for run in scored):
+        note += " The opponents are the reference's."
+    if any(len(members) > 1 for members in met.values()):
+        note += (
+            " The runs met different panels, so their panel returns cannot all be compared with each other."
+        )
+    return note.strip()
+
+
+def returns(section: Section) -> Table:
+    rows: list[list[Cell]] = [
+        [
+            team,
+            arm.label,
+            len(arm.finished),
+            arm.estimate(Run.panel_return, team) if len(section.teams) > 1 else None,
+            arm.estimate(Run.final, f"{team}/return"),
+            arm.estimate(Run.area_under_curve, team),
+            arm.estimate(Run.score, team),
+            ", ".join(section.marks(arm)),
+        ]
+        for team in section.teams
+        for arm in section.arms.values()
+    ]
+    own, panel = ("Self-play", panel_note(section)) if len(section.teams) > 1 else ("Return", "")
+    return Table(
+        f"Returns on {section.title}",
+        ["Team", "Baseline", "Seeds", "Panel", own, "Curve area", "Scaled score", "Marks"],
+        rows,
+        f"{INTERVALS} Curve area is the learning curve's mean height. A scaled score is 0 at the task's floor "
+        f"and 1 at its reference script. {panel}".strip(),
+    ).compact()
+
+
+def comparisons(section: Section, verdicts: list[Verdict]) -> Table | None:
+    rows: list[list[Cell]] = [
+        [
+            verdict.comparison.team,
+            verdict.comparison.baseline,
+            verdict.comparison.against,
+            verdict.outcome,
+            verdict.difference,
+            verdict.p_value,
+            verdict.detectable,
+            verdict.self_play if len(section.teams) > 1 else None,
+        ]
+        for verdict in verdicts
+    ]
+    if not rows:
+        return None
+    return Table(
+        f"Differences on {section.title}",
+        ["Team", "Baseline", "Against", "Verdict", "Difference", "p (Holm)", "Detectable", "In self-play"],
+        rows,
+        "Differences in panel return, paired by seed, ± the half-width of an uncorrected 95% Student-t "
+        "interval. A verdict needs p < 0.05 after Holm's correction over this table. Detectable is the true "
+        "difference that these seeds would find four times in five.",
+        digits=3,
+    ).compact()
+
+
+def settings(section: Section) -> Table:
+    """Each setting's values, with the baselines that have them unless all do."""
+    holders: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for label, arm in section.arms.items():
+        seeds = ", ".join(str(run.spec.seed) for run in arm.runs)
+        for key, value in ({"seeds": seeds} | arm.first.settings).items():
+            holders[key][str(value)].append(label)
+    rows: list[list[Cell]] = [
+        [key, value, "all" if len(labels) == len(section.arms) else ", ".join(labels)]
+        for key, values in holders.items()
+        for value, labels in values.items()
+    ]
+    return Table(f"Settings on {section.title}", ["Setting", "Value", "Baselines"], rows)
+
+
+def marked_runs(study: Study) -> Table | None:
+    """Every run that failed, has not finished or is off the standard settings."""
+    seeds = defaultdict(list)
+    for run in study.runs:
+        record = run.record
+        if not run.finished or record.off_standard:
+            detail = (record.status, " ".join(record.off_standard), record.outcome.error or "")
+            seeds[run.spec.task.name, run.spec.variant, run.label, *detail].append(str(run.spec.seed))
+    rows: list[list[Cell]] = [[*key[:3], ", ".join(found), *key[3:]] for key, found in seeds.items()]
+    columns = ["Task", "Variant", "Baseline", "Seeds", "Status", "Off-standard settings", "Error"]
+    return Table("Marked runs", columns, rows).compact() if rows else None
+
+
+def provenance(study: Study) -> Table | None:
+    counts: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
+    for run in study.runs:
+        for key, value in run.record.provenance.items():
+            counts[key][value] += 1
+    rows: list[list[Cell]] = [[key, *each] for key, values in counts.items() for each in values.items()]
+    return Table("Software and hardware", ["What", "Value", "Runs"], rows) if rows else None
