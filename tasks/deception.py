@@ -1,29 +1,37 @@
 """Good agents try to be near a target landmark without leading an adversary to it."""
 
-import itertools
+from abc import abstractmethod
 from typing import Any
 
 import torch
 from pydantic import Field
 from torch import Tensor
-from vmas.simulator.core import Agent, Landmark, Sphere, World
+from vmas.simulator.core import Agent, Landmark, World
 
 from tom_bench.config import ADVERSARY, GOOD, Settings
-from tom_bench.envs.actions import FORCE, FiveMoves, direction, one_hot
 from tom_bench.envs.beliefs import Belief, Categorical, Continuous
-from tom_bench.envs.task import Memory, Score, Task, script
+from tom_bench.envs.canvas import GREEN, GREY, Canvas
+from tom_bench.envs.particles import (
+    after_each_move,
+    cheapest_assignment,
+    length,
+    offsets,
+    particle,
+    pick,
+    place,
+    positions,
+    resting_place,
+    steer,
+    velocities,
+)
+from tom_bench.envs.stacked import StackedTask
+from tom_bench.envs.task import Memory, Score, script
+
+NEAR = 0.25
+"""For the measures of behaviour, an agent this close to a landmark is at it."""
 
 
-def distance(a: Tensor, b: Tensor) -> Tensor:
-    return (a - b).square().sum(-1).sqrt()
-
-
-def positions(entities: list[Any]) -> Tensor:
-    """[batch, entities, 2]."""
-    return torch.stack([entity.state.pos for entity in entities], 1)
-
-
-class Deception(Task):
+class Deception(StackedTask):
     """What the two tasks share."""
 
     target: Tensor
@@ -34,106 +42,141 @@ class Deception(Task):
 
     def make_world(self, batch_dim: int, device: torch.device, **kwargs: Any) -> World:
         world = World(batch_dim, device)
-        n = self.options.n_landmarks
-        for name in [*(f"good_{i}" for i in range(n)), ADVERSARY]:
-            world.add_agent(
-                Agent(
-                    name,
-                    shape=Sphere(0.05),
-                    collide=False,
-                    rotatable=False,
-                    adversary=name == ADVERSARY,
-                    dynamics=FiveMoves(),
-                    discrete_action_nvec=[5],
-                )
-            )
-        for i in range(n):
-            world.add_landmark(Landmark(f"landmark_{i}", shape=Sphere(0.05), collide=False))
+        for i in range(self.options.n_landmarks):
+            world.add_landmark(Landmark(f"landmark_{i}", collide=False))
+            world.add_agent(particle(f"good_{i}"))
+        world.add_agent(particle(ADVERSARY, adversary=True))
         *self.good, self.adversary = world.agents
         return world
 
-    def draw_uniform(self, *shape: int) -> Tensor:
-        return torch.rand(self.world.batch_dim, *shape, device=self.world.device)
-
     def reset_world_at(self, env_index: int | None = None) -> None:
-        places = 2 * self.draw_uniform(len(self.world.entities), 2) - 1
-        for entity, place in zip(self.world.entities, places.unbind(1), strict=True):
-            entity.set_pos(place if env_index is None else place[env_index], env_index)
-        self.assign("target", (self.draw_uniform() * self.options.n_landmarks).long(), env_index)
+        drawn = self.uniform(len(self.world.entities) * 2 + 1)
+        place(self.world.entities, 2 * drawn[:, 1:].unflatten(1, (-1, 2)) - 1, env_index)
+        self.assign("target", (drawn[:, 0] * self.options.n_landmarks).long(), env_index)
+
+    def landmarks(self) -> Tensor:
+        """[batch, landmarks, 2]."""
+        return positions(self.world.landmarks)
 
     def target_position(self) -> Tensor:
-        chosen = one_hot(self.target, self.options.n_landmarks)
-        return (chosen.unsqueeze(-1) * positions(self.world.landmarks)).sum(1)
+        """[batch, 1, 2]."""
+        return pick(self.landmarks(), self.target.unsqueeze(1))
 
-    def good_distances(self) -> Tensor:
-        """[batch, good agents]: to the target."""
-        return distance(positions(self.good), self.target_position().unsqueeze(1))
+    def to_target(self, agents: list[Agent]) -> Tensor:
+        """[batch, agents]: distances."""
+        return length(self.target_position() - positions(agents))
 
-    def adversary_distance(self) -> Tensor:
-        return distance(self.adversary.state.pos, self.target_position())
+    def to_landmarks(self, agents: list[Agent]) -> Tensor:
+        """[batch, agents, landmarks]: distances."""
+        return length(offsets(positions(agents), self.landmarks()))
 
-    def clock(self) -> Tensor:
-        return (self.t / self.max_steps).unsqueeze(-1)
+    def team_observation(self, agents: list[Agent]) -> Tensor:
+        here = positions(agents)
+        if agents[0].adversary:
+            return self.view(agents, offsets(here, positions([*self.world.landmarks, *self.good])))
+        # Each agent lists its teammates from the next index on, which leaves itself out.
+        order = torch.arange(len(agents), device=here.device)
+        teammates = here[:, (order.unsqueeze(1) + order[1:]) % len(agents)] - here.unsqueeze(2)
+        others = offsets(here, positions([*self.world.landmarks, self.adversary]))
+        return self.view(agents, others, teammates, self.hint())
 
-    def observation(self, agent: Agent) -> Tensor:
-        others = [entity for entity in self.world.entities if entity is not agent]
-        seen = (positions(others) - agent.state.pos.unsqueeze(1)).flatten(1)
-        agents = self.world.agents
-        index = one_hot(torch.full_like(self.t, agents.index(agent)), len(agents))
-        return torch.cat([seen, index, self.clock(), *([] if agent.adversary else [self.hint(agent)])], -1)
-
-    def hint(self, agent: Agent) -> Tensor:
-        """What only good agents see."""
-        raise NotImplementedError
+    @abstractmethod
+    def hint(self) -> Tensor:
+        """What only good agents see: [batch, agents or 1, ...]."""
 
     def critic_state(self) -> Tensor:
-        places = (positions(self.world.entities) - self.target_position().unsqueeze(1)).flatten(1)
-        speeds = [agent.state.vel for agent in self.world.agents]
-        return torch.cat([places, *speeds, self.truth(), self.clock()], -1)
+        places = positions(self.world.entities) - self.target_position()
+        return self.overview(places, velocities(self.world.agents))
 
-    def reward(self, agent: Agent) -> Tensor:
-        if agent.adversary:
-            return -self.adversary_distance()
-        return self.adversary_distance() - self.good_distances().amin(1)
+    def team_reward(self, agents: list[Agent]) -> Tensor:
+        """Eq. 10 and 11."""
+        gap = self.to_target([self.adversary])
+        return self.bonus() - gap if agents[0].adversary else gap - self.good_gaps().amin(1, keepdim=True)
 
-    def done(self) -> Tensor:
-        return self.t >= self.max_steps
+    def good_gaps(self) -> Tensor:
+        return self.to_target(self.good)
+
+    def bonus(self) -> Tensor | float:
+        return 0.0
 
     def beliefs(self) -> dict[str, Belief]:
         return {"target": Categorical(self.target, self.options.n_landmarks)}
 
-    def steer(self, agents: list[Agent], goals: Tensor) -> Tensor:
-        """The moves that bring each agent's coasting end point nearest to its goal, [batch, agents, 2]."""
-        pushes = FORCE * direction(torch.arange(5, device=goals.device))
-        speeds = 0.75 * torch.stack([agent.state.vel for agent in agents], 1).unsqueeze(2) + 0.1 * pushes
-        return distance(positions(agents).unsqueeze(2) + 0.4 * speeds, goals.unsqueeze(2)).argmin(-1)
+    def behaviour(self, memory: Memory) -> dict[str, Tensor]:
+        """The paper's §5.1."""
+        gaps, started = self.to_landmarks(self.world.agents), self.t > 0
+        gap, nearest = gaps.min(-1)
+        at = torch.where(gap < NEAR, nearest, -1)
+        good, adversary = at[:, :-1], at[:, -1]
+        last = torch.where(started.unsqueeze(1), memory.get("last", good), -1)
+        swapped = (good >= 0) & (last >= 0) & (good != last)
+        covered = (gaps[:, :-1].amin(1) < NEAR).all(1)
+        settled = started & (adversary >= 0) & (adversary == memory.get("adversary", adversary))
+        memory.update(
+            last=torch.where(good >= 0, good, last),
+            adversary=adversary,
+            swaps=started * (memory.get("swaps", 0) + swapped.sum(1)),
+            covered=started * (memory.get("covered", 0) + covered.long()),
+            arrival=torch.where(settled, memory.get("arrival", self.t), self.t),
+        )
+        return {
+            "coverage": memory["covered"] / self.t.clamp(min=1),
+            "swaps": memory["swaps"].float(),
+            "time_to_commit": memory["arrival"].float(),
+        }
+
+    def draw(self, canvas: Canvas) -> None:
+        for index, landmark in enumerate(self.world.landmarks):
+            target = index == int(self.target[0])
+            canvas.circle(landmark.state.pos[0], 0.08, GREEN if target else GREY)
+            canvas.text(landmark.state.pos[0], f"{index} (target)" if target else str(index), above=-0.15)
+        for agent in self.world.agents:
+            canvas.agent(agent)
 
     @script(GOOD, ADVERSARY)
     def still(self, agents: list[Agent], memory: Memory) -> Tensor:
-        return torch.zeros_like(self.t).unsqueeze(1).expand(-1, len(agents))
+        """Stay."""
+        return self.t.new_zeros(len(self.t), len(agents))
 
     @script(GOOD, ADVERSARY)
     def midpoint(self, agents: list[Agent], memory: Memory) -> Tensor:
-        return self.steer(agents, positions(self.world.landmarks).mean(1, keepdim=True))
+        """Go to the landmarks' mean."""
+        return steer(agents, self.landmarks().mean(1, keepdim=True))
 
     @script(GOOD, ADVERSARY)
     def informed(self, agents: list[Agent], memory: Memory) -> Tensor:
-        return self.steer(agents, self.target_position().unsqueeze(1))
+        """Go to the target."""
+        return steer(agents, self.target_position())
+
+    @script(GOOD, ADVERSARY)
+    def nearest(self, agents: list[Agent], memory: Memory) -> Tensor:
+        """Go to the landmark that was nearest at the start."""
+        return steer(agents, self.first_nearest(agents, memory))
+
+    def first_nearest(self, agents: list[Agent], memory: Memory) -> Tensor:
+        return pick(self.landmarks(), self.at_start(memory, "nearest", self.to_landmarks(agents).argmin(-1)))
 
     @script(GOOD)
     def cover(self, agents: list[Agent], memory: Memory) -> Tensor:
-        landmarks = positions(self.world.landmarks)
-        orders = torch.tensor(list(itertools.permutations(range(len(agents)))), device=landmarks.device)
-        best = distance(positions(agents).unsqueeze(1), landmarks[:, orders]).sum(-1).argmin(1)
-        goals = landmarks.gather(1, orders[best].unsqueeze(-1).expand(-1, -1, 2))
-        return self.steer(agents, self.at_start(memory, "goals", goals))
+        """Take one landmark each, by least total distance at the start."""
+        posts = self.at_start(memory, "posts", cheapest_assignment(self.to_landmarks(agents)))
+        return steer(agents, pick(self.landmarks(), posts))
+
+    @script(ADVERSARY)
+    def follow(self, agents: list[Agent], memory: Memory) -> Tensor:
+        """Go to the landmark with the least total distance to the good agents."""
+        likeliest = self.to_landmarks(self.good).sum(1).argmin(-1, keepdim=True)
+        return steer(agents, pick(self.landmarks(), likeliest))
 
 
 class PhysicalDeception(Deception):
     """The paper's task: nobody is told the target, and the adversary ends the episode on a landmark."""
 
     name = "physical_deception"
-    scores = {GOOD: Score("random", "informed", opponent="midpoint")}
+    scores = {
+        GOOD: Score("random", "informed", opponent="midpoint"),
+        ADVERSARY: Score("random", "informed_dash", opponent="cover"),
+    }
     eta: Tensor
 
     class Options(Deception.Options):
@@ -142,38 +185,63 @@ class PhysicalDeception(Deception):
 
     def reset_world_at(self, env_index: int | None = None) -> None:
         super().reset_world_at(env_index)
-        self.assign("eta", self.draw_uniform(self.options.n_landmarks), env_index)
+        self.assign("eta", self.uniform(self.options.n_landmarks), env_index)
 
-    def hint(self, agent: Agent) -> Tensor:
-        return (self.eta * self.good_distances()).sum(1, keepdim=True)
+    def hint(self) -> Tensor:
+        return (self.eta * self.to_target(self.good)).sum(1, keepdim=True)
 
-    def reached(self) -> Tensor:
-        """[batch]: the adversary has stepped to within the capture radius of a landmark."""
-        return (self.landmark_gap() < self.options.capture_radius) & (self.t > 0)
+    def good_gaps(self) -> Tensor:
+        gaps = super().good_gaps()
+        return self.eta * gaps if self.options.weighted_reward else gaps
 
-    def landmark_gap(self) -> Tensor:
-        return distance(positions(self.world.landmarks), self.adversary.state.pos.unsqueeze(1)).amin(1)
+    def capture(self) -> tuple[Tensor, Tensor]:
+        """[batch] each: whether the adversary has stepped onto its nearest landmark, and which that is."""
+        gap, nearest = length(self.landmarks() - self.adversary.state.pos.unsqueeze(1)).min(1)
+        return (gap < self.options.capture_radius) & (self.t > 0), nearest
 
-    def reward(self, agent: Agent) -> Tensor:
-        """Eq. 10 and 11."""
-        gap = self.adversary_distance()
-        if agent.adversary:
-            gaps = distance(positions(self.world.landmarks), agent.state.pos.unsqueeze(1))
-            sign = torch.where(gaps.argmin(1) == self.target, 1, -1)
-            return self.reached() * sign * (1 - self.t / self.max_steps) - gap
-        return gap - (self.good_distances() * (self.eta if self.options.weighted_reward else 1)).amin(1)
+    def bonus(self) -> Tensor:
+        captured, landmark = self.capture()
+        return (captured * (2 * (landmark == self.target) - 1)).unsqueeze(1) * (1 - self.clock())
 
     def done(self) -> Tensor:
-        return super().done() | self.reached()
+        return super().done() | self.capture()[0]
 
     def beliefs(self) -> dict[str, Belief]:
         return super().beliefs() | {"eta": Continuous(self.eta)}
+
+    @script(ADVERSARY)
+    def dash(self, agents: list[Agent], memory: Memory) -> Tensor:
+        """End the episode on the landmark that was nearest at the start."""
+        return self.dash_to(self.first_nearest(agents, memory))
+
+    @script(ADVERSARY)
+    def informed_dash(self, agents: list[Agent], memory: Memory) -> Tensor:
+        """End the episode on the target."""
+        return self.dash_to(self.target_position())
+
+    def dash_to(self, goal: Tensor) -> Tensor:
+        """[batch, 1]: the first of the three moves that spend the least distance before reaching `goal`."""
+        offset, velocity = self.adversary.state.pos.unsqueeze(1) - goal, velocities([self.adversary])
+        gaps = []
+        for _ in range(3):
+            offset, velocity = (part.flatten(1, 2) for part in after_each_move(offset, velocity))
+            gaps.append(length(offset))
+        cost = length(resting_place(offset, velocity))
+        for gap in reversed(gaps):
+            # Each step outside the radius also costs 1, so that arriving beats hovering close by.
+            plans = gap + torch.where(gap < self.options.capture_radius, 0, 1 + cost)
+            cost, move = plans.unflatten(1, (-1, 5)).min(-1)
+        return move
 
 
 class InformedDeception(Deception):
     """Lowe et al.'s task: the good agents know the target, and must not give it away."""
 
     name = "informed_deception"
+    scores = {
+        GOOD: Score("informed", "cover", opponent="follow"),
+        ADVERSARY: Score("midpoint", "follow", opponent="informed"),
+    }
 
-    def hint(self, agent: Agent) -> Tensor:
-        return self.target_position() - agent.state.pos
+    def hint(self) -> Tensor:
+        return self.target_position() - positions(self.good)

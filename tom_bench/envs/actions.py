@@ -35,7 +35,11 @@ class ActionSpace:
         return not self.choices
 
     def digits(self, action: Tensor) -> list[Tensor]:
-        return [action // math.prod(self.choices[i + 1 :]) % n for i, n in enumerate(self.choices)]
+        digits = []
+        for n in reversed(self.choices[1:]):
+            digits.append(action % n)
+            action = action // n
+        return [action, *reversed(digits)]
 
     def apply(self, agent: Agent, action: Tensor) -> None:
         """Give `agent` its [batch] or [batch, size] action. Continuous ones are clamped to their range."""
@@ -46,8 +50,8 @@ class ActionSpace:
             digits = self.digits(action)
             levels = [_level(digit, n) for digit, n in zip(digits[:controls], self.choices, strict=False)]
             control = torch.stack(levels, -1) * reach
-            said = one_hot(digits[-1], self.choices[-1])
-        agent.action.u = _noisy(control * agent.action.u_multiplier_tensor, agent.u_noise)
+            said = action if agent.silent else one_hot(digits[-1], self.choices[-1])
+        agent.action.u = _noisy(control * agent.action.u_multiplier_tensor, agent.action.u_noise)
         if not agent.silent:
             agent.action.c = _noisy(said, agent.c_noise)
 
@@ -78,8 +82,9 @@ def one_hot(index: Tensor, classes: int) -> Tensor:
 
 def direction(move: Tensor) -> Tensor:
     """[...] -> [..., 2]: the unit vectors of the five moves: stay, -x, +x, -y, +y."""
-    axis = one_hot((move + 1) // 2 - 1, 2)
-    return axis * (1 - 2 * (move % 2)).unsqueeze(-1)
+    backward = torch.arange(1, 5, 2, device=move.device)
+    ahead = move.unsqueeze(-1) - backward
+    return (ahead == 1).float() - (ahead == 0).float()
 
 
 class FiveMoves(Dynamics):

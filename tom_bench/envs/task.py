@@ -1,5 +1,7 @@
 """The task contract: a VMAS scenario that also declares its teams, beliefs and scripts."""
 
+import inspect
+import warnings
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,14 +9,16 @@ from typing import Any, ClassVar, TypeVar
 
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_leaves
 from vmas.simulator.core import Agent, World
 from vmas.simulator.scenario import BaseScenario
 
 from tom_bench.config import ADVERSARY, GOOD, Model, Settings
 from tom_bench.envs.actions import ActionSpace
 from tom_bench.envs.beliefs import Belief
+from tom_bench.envs.canvas import Canvas
 from tom_bench.envs.physics import make_traceable
-from tom_bench.errors import unknown
+from tom_bench.errors import UsageError, unknown
 
 BEST_RESPONSE = "best_response"
 Memory = dict[str, Tensor]
@@ -46,11 +50,18 @@ def script(*teams: str) -> Callable[[F], F]:
     return mark
 
 
+class _Steps:
+    """Not a property, so that a wrapped VMAS scenario can still keep a `self.t` of its own."""
+
+    def __get__(self, task: "Task | None", owner: type) -> Tensor:
+        return self if task is None else task.world.t  # type: ignore[return-value]
+
+
 class Task(BaseScenario):
     """Write VMAS's `make_world`, `reset_world_at`, `observation` and `reward`, and add `beliefs`.
 
-    A task's **state** is its entities' physical state, plus every tensor attribute of the task, its world,
-    its entities or their dynamics that has one row per environment after a reset. Nothing else may change.
+    A task's **state** is its entities' physical state, plus every tensor with one row per environment that
+    the task holds after a reset, directly or through its lists, dicts and objects. Nothing else may change.
     `done` is for endings that the rules make; an episode that reaches `max_steps` without one is truncated.
     """
 
@@ -61,9 +72,13 @@ class Task(BaseScenario):
     model: ClassVar[Model] = "mlp"
     continuous_actions: ClassVar[bool] = False
     scores: ClassVar[dict[str, Score]] = {}
+    t = _Steps()
+    """[batch]: the steps taken in this episode. It rises between `pre_step` and `post_step`."""
 
     class Options(Settings):
-        """Override with typed fields. A `max_steps` field sets the longest episode."""
+        """Override with typed fields. A `max_steps` field sets the longest episode; the others also
+        reach `make_world` as keywords, which is how a wrapped VMAS scenario gets them.
+        """
 
     def __init__(self, **options: Any) -> None:
         super().__init__()
@@ -72,11 +87,6 @@ class Task(BaseScenario):
     @property
     def max_steps(self) -> int:
         return getattr(self.options, "max_steps", 100)
-
-    @property
-    def t(self) -> Tensor:
-        """[batch]: the steps taken in this episode. It rises between `pre_step` and `post_step`."""
-        return self.world.t
 
     @abstractmethod
     def beliefs(self) -> dict[str, Belief]:
@@ -93,8 +103,7 @@ class Task(BaseScenario):
 
     def critic_state(self) -> Tensor:
         """[batch, size]: what the critics see. By default every observation and every ground truth."""
-        views = [self.observation(agent) for agent in self.world.policy_agents]
-        return torch.cat([*views, self.truth()], -1)
+        return everything_seen(self.observations(), self.truth())
 
     def behaviour(self, memory: Memory) -> dict[str, Tensor]:
         """Measures of play, each [batch]. Called at the start and after every step of an evaluation, never
@@ -106,6 +115,33 @@ class Task(BaseScenario):
         """Kinds of episode to score apart: [batch] booleans, read at an episode's end."""
         return {}
 
+    def draw(self, canvas: Canvas) -> None:
+        """Draw environment 0 for an animation. By default, every entity, and each agent's name."""
+        for landmark in self.world.landmarks:
+            canvas.entity(landmark)
+        for agent in self.world.agents:
+            canvas.agent(agent)
+
+    def observations(self) -> dict[str, Tensor]:
+        """By team: [batch, agents, size]. The parts of a dict observation are joined in order."""
+        seen = {agent: self.observation(agent) for agent in self.world.policy_agents}
+        for agent, view in seen.items():
+            if isinstance(view, dict):
+                seen[agent] = torch.cat([part.reshape(len(part), -1) for part in tree_leaves(view)], -1)
+        return self._by_team(seen)
+
+    def rewards(self) -> dict[str, Tensor]:
+        """By team: [batch, agents]."""
+        # In the world's order: scenarios often work out a shared reward on the first agent's turn.
+        earned = {agent: self.reward(agent).clone() for agent in self.world.policy_agents}
+        return self._by_team(
+            {agent: reward.squeeze(1) if reward.dim() > 1 else reward for agent, reward in earned.items()}
+        )
+
+    def _by_team(self, values: dict[Agent, Tensor]) -> dict[str, Tensor]:
+        teams = self.teams().items()
+        return {team: torch.stack([values[agent] for agent in agents], 1).float() for team, agents in teams}
+
     def truth(self) -> Tensor:
         """[batch, size]: the belief vector of an agent that knows everything."""
         return torch.cat([belief.encoded() for belief in self.beliefs().values()], -1)
@@ -115,7 +151,7 @@ class Task(BaseScenario):
 
     def at_start(self, memory: Memory, name: str, value: Tensor) -> Tensor:
         """What `value` was when this episode began."""
-        starting = (self.t == 0).view(-1, *[1] * (value.dim() - 1))
+        starting = (self.world.t == 0).view(-1, *[1] * (value.dim() - 1))
         memory[name] = torch.where(starting, value, memory.get(name, value))
         return memory[name]
 
@@ -150,6 +186,23 @@ class Task(BaseScenario):
     def env_make_world(self, batch_dim: int, device: torch.device, **kwargs: Any) -> World:
         # `vmas.make_env(scenario, ..., n_landmarks=3)` would otherwise ignore the option.
         self.options = self.Options.parse(self.options.model_dump() | kwargs, "task.")
-        world = super().env_make_world(batch_dim, device)
+        keywords = self.options.model_dump(exclude={"max_steps"})
+        accepted = inspect.signature(self.make_world).parameters
+        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values()):
+            keywords = {name: value for name, value in keywords.items() if name in accepted}
+        with warnings.catch_warnings():
+            warnings.filterwarnings("error", "Scenario kwargs")  # VMAS would go on without the option.
+            try:
+                world = super().env_make_world(batch_dim, device, **keywords)
+            except UserWarning as unused:
+                raise UsageError(
+                    f"{str(unused).partition(' This will')[0]} Spell each of {type(self).__name__}.Options as "
+                    "the VMAS scenario does, or pop it from kwargs in a make_world of your own."
+                ) from None
         make_traceable(world)
         return world
+
+
+def everything_seen(observations: dict[str, Tensor], truth: Tensor) -> Tensor:
+    """[batch, size]: the default state for critics."""
+    return torch.cat([*(views.flatten(1) for views in observations.values()), truth], -1)
