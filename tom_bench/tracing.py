@@ -5,14 +5,13 @@ TensorDicts, distributions). Tensors that the function closes over are read by r
 so weights and schedules may change in place. The function itself may modify only its arguments.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, fx
 from torch.fx.experimental.proxy_tensor import make_fx
-from torch.utils import _pytree as pytree
 
 
 @dataclass
@@ -20,40 +19,59 @@ class Trace:
     graph: fx.GraphModule
     """Takes `captured`, then the arguments' leaves, and returns the result's leaves."""
     captured: list[Tensor]
-    examples: list[Tensor]
-    result: pytree.TreeSpec
+    result: Any
+    """An example of the result, for `unflatten`."""
+
+
+def flatten(tree: Any) -> list[Tensor]:
+    """The tensors in nested dicts and tuples. torch's pytrees would cost more than a compiled step does."""
+    leaves = []
+    for item in tree.values() if type(tree) is dict else tree:
+        if type(item) is dict or isinstance(item, tuple):
+            leaves += flatten(item)
+        else:
+            leaves.append(item)
+    return leaves
+
+
+def unflatten(like: Any, leaves: Iterator[Tensor]) -> Any:
+    if type(like) is dict:
+        return {name: unflatten(item, leaves) for name, item in like.items()}
+    if isinstance(like, tuple):
+        return tuple.__new__(type(like), [unflatten(item, leaves) for item in like])
+    return next(leaves)
 
 
 def trace(function: Callable[..., Any], *arguments: Any) -> Trace:
     """Trace `function` on nested dicts and tuples of tensors. Raises if it branches on their values."""
-    leaves, layout = pytree.tree_flatten(arguments)
-    examples = [leaf.clone() for leaf in leaves]
-    layouts = []
+    results = []
 
     def flat(*leaves: Tensor) -> list[Tensor]:
-        results, result_layout = pytree.tree_flatten(function(*pytree.tree_unflatten(leaves, layout)))
-        layouts.append(result_layout)
-        return results
+        result = function(*unflatten(arguments, iter(leaves)))
+        outputs = flatten((result,))
+        results.append(unflatten(result, iter([None] * len(outputs))))  # type: ignore[list-item]
+        return outputs
 
-    module = make_fx(flat)(*examples)
+    module = make_fx(flat)(*(leaf.clone() for leaf in flatten(arguments)))
     graph = module.graph
     for node in graph.find_nodes(op="call_function", target=torch.ops.aten.detach.default):
         node.replace_all_uses_with(node.args[0])
+    for node in graph.find_nodes(op="call_function", target=torch.ops.aten.lift_fresh_copy.default):
+        node.target = torch.ops.aten.clone.default
     graph.eliminate_dead_code()
 
     captured: dict[int, tuple[Tensor, fx.Node]] = {}
-    first = next(iter(graph.nodes))
-    for node in graph.find_nodes(op="get_attr"):
+    start = next(iter(graph.nodes))
+    reads = graph.find_nodes(op="get_attr")
+    for node in reads:
         tensor = getattr(module, node.target)
         if id(tensor) not in captured:
-            with graph.inserting_before(first):
-                captured[id(tensor)] = tensor.detach(), graph.placeholder(f"captured_{len(captured)}")
-    for node in graph.find_nodes(op="get_attr"):
-        node.replace_all_uses_with(captured[id(getattr(module, node.target))][1])
+            with graph.inserting_before(start):
+                placeholder = graph.placeholder(f"captured_{len(captured)}")
+            placeholder.meta["val"] = tensor
+            captured[id(tensor)] = tensor, placeholder
+        node.replace_all_uses_with(captured[id(tensor)][1])
+    for node in reads:
         graph.erase_node(node)
-    for node in graph.find_nodes(op="call_function", target=torch.ops.aten.lift_fresh_copy.default):
-        node.target = torch.ops.aten.clone.default
-    for node in graph.nodes:
-        node.meta = {}
     graph.set_codegen(fx.graph.CodeGen())
-    return Trace(fx.GraphModule({}, graph), [tensor for tensor, _ in captured.values()], examples, layouts[0])
+    return Trace(fx.GraphModule({}, graph), [tensor.detach() for tensor, _ in captured.values()], results[0])

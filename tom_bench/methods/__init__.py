@@ -1,1 +1,25 @@
 """What a team adds to MAPPO: modules, losses and an intrinsic reward."""
+
+from tom_bench.methods.base import Method, Plain
+from tom_bench.methods.controls import ConstantReward, EgocentricReward, OracleBelief, ShuffledReward
+from tom_bench.methods.first_order import Bottleneck, FirstOrder, FreeResidual
+from tom_bench.methods.second_order import SecondOrder
+from tom_bench.methods.social_influence import SocialInfluence
+from tom_bench.methods.whitening import WhitenedResidual
+
+BUILT_IN: dict[str, type[Method]] = {
+    method.name: method
+    for method in (
+        Plain,
+        FirstOrder,
+        SecondOrder,
+        ConstantReward,
+        ShuffledReward,
+        EgocentricReward,
+        OracleBelief,
+        Bottleneck,
+        FreeResidual,
+        WhitenedResidual,
+        SocialInfluence,
+    )
+}

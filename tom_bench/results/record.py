@@ -83,6 +83,8 @@ class Analysis(Stored):
     """Return against the common panel, on which verdicts rest."""
     panel_name: str = ""
     """The panel in words, such as "the first_order opponents of other seeds"."""
+    reference_panel: dict[str, float] = {}
+    """Return against the shipped `first_order` opponents of other seeds, where the task has them."""
     crossplay: list[Match] = []
     scaled: dict[str, Scaled] = {}
     exploitability: dict[str, float] = {}

@@ -1,0 +1,30 @@
+"""The keys of a team's TensorDict. Shapes follow the batch, which in training is [runs, time, envs]."""
+
+OBSERVATION = "observation"  # [agents, size]: x
+IS_INIT = "is_init"  # [agents, 1], or [1, 1]: the episode's first step
+TRUTH = "truth"  # [1, beliefs]: b' of Eq. 1
+CRITIC_STATE = "critic_state"  # [size]
+
+BELIEF_LOGITS = "belief_logits"  # [agents, beliefs]: the only output through which the belief network learns
+BELIEF = "belief"  # [agents, beliefs]: b, detached
+RESIDUAL = "residual"  # [agents, size]: z
+SECOND_ORDER_LOGITS = "second_order_logits"  # [agents, K * beliefs]
+SECOND_ORDER = "second_order"  # [agents, K * beliefs]: B of Eq. 7, row after row
+ALL_BELIEFS = "all_beliefs"  # [1, K * beliefs]: what the K agents really believe
+
+LOGITS = "logits"  # [agents, size]: the parameters of the action distribution
+ACTION = "action"  # [agents], or [agents, size] if continuous
+LOG_PROB = "action_log_prob"  # [agents]
+REWARD = "reward"  # [agents]: the task's
+DONE = "done"  # []: the episode ended with this step
+TERMINATED = "terminated"  # []: and by the task's rules, so nothing follows
+NEXT_CRITIC_STATE = "next_critic_state"  # [size]: after the step and before any restart
+
+VALUE = "state_value"  # [agents, 1]
+VALUE_TARGET = "value_target"  # [agents, 1]
+ADVANTAGE = "advantage"  # [agents, 1]
+
+
+def memory(output: str) -> str:
+    """[agents, width]: the GRU state of the network that writes `output`. Its successor is under "next"."""
+    return f"{output}_memory"

@@ -1,0 +1,75 @@
+"""The method contract."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import torch
+from tensordict import TensorDictBase
+from torch import Tensor, nn
+
+from tom_bench import keys
+from tom_bench.config import Settings
+from tom_bench.models.heads import Blueprint
+from tom_bench.models.layers import run_mean, stack_settings
+
+Rollout = dict[str, TensorDictBase]
+"""By team, with batch [runs, time, envs]: what it saw, every output of its heads, and what it did."""
+
+
+class Method(nn.Module):
+    """What one team adds to MAPPO. Override any of `build`, `targets`, `losses` and `intrinsic_reward`.
+
+    Several runs train at once. So every tensor starts with a runs dimension, nothing may be pooled across
+    it, and each float in `self.options` is a [runs] tensor. The hooks are traced once and then replayed:
+    they keep no state in Python. They may draw with `torch.rand` and its kin, runs dimension first.
+    """
+
+    name: ClassVar[str]
+    version: ClassVar[int] = 1
+    description: ClassVar[str] = ""
+    has_beliefs: ClassVar[bool] = False
+    """Its heads write `keys.BELIEF`."""
+    reads_others_beliefs: ClassVar[bool] = False
+    """It cannot train against a team without beliefs."""
+
+    class Options(Settings):
+        """Override with typed fields; users set them as `method.NAME=VALUE`."""
+
+    def __init__(
+        self, plan: Blueprint, options: Sequence[Settings] = (), device: torch.device | str = "cpu"
+    ) -> None:
+        """`options` has one entry per run; without any, the defaults."""
+        super().__init__()
+        self.plan = plan
+        self.options: Any = stack_settings(options or [self.Options()] * plan.runs, device)
+        self.heads = nn.ModuleDict()
+        """TensorDict modules that run in order before the actor, on the agent's own observation."""
+        self.helpers = nn.ModuleDict()
+        """Networks used only in training. Each head and helper has its own gradient clip."""
+        self.actor_inputs = {keys.OBSERVATION: plan.own.observation_size}
+        """The keys that the actor reads, with their sizes."""
+        self.build()
+
+    def build(self) -> None:
+        """Fill `heads`, `helpers` and `actor_inputs`."""
+
+    def targets(self, rollout: Rollout) -> dict[str, Tensor]:
+        """Tensors [runs, time, envs, ...] that `losses` will find in its minibatch."""
+        return {}
+
+    def losses(self, batch: TensorDictBase) -> dict[str, Tensor]:
+        """Named [runs] terms. Those named `loss_*` are added to MAPPO's; the others are only logged."""
+        return {}
+
+    def intrinsic_reward(self, rollout: Rollout) -> Tensor:
+        """[runs, time, envs, agents]: what is added to the task's reward, already weighted."""
+        return torch.zeros_like(rollout[self.plan.team][keys.REWARD])
+
+    def mean(self, value: Tensor) -> Tensor:
+        """[runs, ...] -> [runs]."""
+        return run_mean(value, self.plan.runs)
+
+
+class Plain(Method):
+    name = "plain"
+    description = "MAPPO, without beliefs"

@@ -1,0 +1,104 @@
+"""Action distributions that never consult the host, and that sample from given random numbers."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.distributions import Distribution
+
+from tom_bench import streams
+from tom_bench.envs.actions import ActionSpace, one_hot
+from tom_bench.envs.beliefs import log_softmax
+
+_LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
+
+
+class Actions(Distribution):
+    """Built from a policy's `logits`, [..., size]."""
+
+    arg_constraints: dict = {}
+
+    def __init__(self, logits: Tensor, space: ActionSpace) -> None:
+        super().__init__(logits.shape[:-1], validate_args=False)
+        self.logits, self.space = logits, space
+
+    @property
+    def draws(self) -> int:
+        """The uniform numbers that one action takes."""
+        return logits_size(self.space)
+
+    def from_uniform(self, uniform: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def sample(self, sample_shape: tuple[int, ...] = ()) -> Tensor:  # type: ignore[override]
+        uniform = torch.rand(*sample_shape, *self.batch_shape, self.draws, device=self.logits.device)
+        return self.from_uniform(uniform.clamp(1e-7, 1 - 1e-7))
+
+
+class Choices(Actions):
+    """An independent categorical choice for each digit of the action, such as a move and a word."""
+
+    def __init__(self, logits: Tensor, space: ActionSpace) -> None:
+        super().__init__(logits, space)
+        parts = logits.split(list(space.choices), -1) if len(space.choices) > 1 else [logits]
+        self.log_probs = [log_softmax(part) for part in parts]
+
+    def _best(self, noise: list[Tensor] | list[int]) -> Tensor:
+        action = torch.zeros(self.batch_shape, dtype=torch.long, device=self.logits.device)
+        for log_probs, gumbel in zip(self.log_probs, noise, strict=True):
+            action = action * log_probs.shape[-1] + (log_probs + gumbel).argmax(-1)
+        return action
+
+    def from_uniform(self, uniform: Tensor) -> Tensor:
+        return self._best(list((-(-uniform.log()).log()).split(list(self.space.choices), -1)))
+
+    @property
+    def mode(self) -> Tensor:
+        return self._best([0] * len(self.log_probs))
+
+    def log_prob(self, action: Tensor) -> Tensor:
+        digits = self.space.digits(action) if len(self.log_probs) > 1 else [action]
+        first, *rest = (
+            (log_probs * one_hot(digit, log_probs.shape[-1])).sum(-1)
+            for log_probs, digit in zip(self.log_probs, digits, strict=True)
+        )
+        return sum(rest, first)
+
+    def entropy(self) -> Tensor:
+        first, *rest = (-(log_probs.exp() * log_probs).sum(-1) for log_probs in self.log_probs)
+        return sum(rest, first)
+
+
+class Gaussian(Actions):
+    """Independent normal controls. The task clamps them to its range."""
+
+    def __init__(self, logits: Tensor, space: ActionSpace) -> None:
+        super().__init__(logits, space)
+        self.loc, spread = logits.chunk(2, -1)
+        self.log_scale = 2 * (spread / 2).tanh() - 0.7  # Starts near 0.5, and can neither vanish nor explode.
+
+    @property
+    def draws(self) -> int:
+        return self.space.size
+
+    def from_uniform(self, uniform: Tensor) -> Tensor:
+        return self.loc + self.log_scale.exp() * streams.normal(uniform)
+
+    @property
+    def mode(self) -> Tensor:
+        return self.loc
+
+    def log_prob(self, action: Tensor) -> Tensor:
+        error = (action - self.loc) * (-self.log_scale).exp()
+        return -(0.5 * error.square() + self.log_scale + _LOG_ROOT_TWO_PI).sum(-1)
+
+    def entropy(self) -> Tensor:
+        return (self.log_scale + 0.5 + _LOG_ROOT_TWO_PI).sum(-1)
+
+
+def logits_size(space: ActionSpace) -> int:
+    return 2 * space.size if space.continuous else sum(space.choices)
+
+
+def distribution(logits: Tensor, space: ActionSpace) -> Actions:
+    return (Gaussian if space.continuous else Choices)(logits, space)

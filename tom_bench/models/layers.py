@@ -1,0 +1,132 @@
+"""Layers with one set of weights per run. Inputs are [runs, ..., size]; with one run, any shape will do.
+
+Outputs are laid out feature-major in memory, so that the many operations on a last dimension of 2 or 5
+vectorise over samples.
+"""
+
+import itertools
+import math
+from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from tom_bench import streams
+from tom_bench.config import Settings
+from tom_bench.models import recurrence
+
+
+def scale(value: Tensor, weight: Tensor) -> Tensor:
+    """[runs, ...] times one weight per run."""
+    return value * per_run(weight, value)
+
+
+def per_run(value: Tensor, like: Tensor) -> Tensor:
+    """[runs] -> [runs, 1, ...], to broadcast against `like`."""
+    return value.view(-1, *[1] * (like.dim() - 1))
+
+
+def run_mean(value: Tensor, runs: int) -> Tensor:
+    """[runs, ...] -> [runs]."""
+    return value.reshape(runs, -1).mean(1)
+
+
+def stack_settings(settings: Sequence[Settings], device: torch.device | str = "cpu") -> Any:
+    """Each float as a [runs] tensor, and every other setting as the value that the runs share."""
+    stacked = {
+        name: torch.tensor([getattr(one, name) for one in settings], device=device)
+        for name, value in settings[0]
+        if isinstance(value, float)
+    }
+    return SimpleNamespace(**dict(settings[0]) | stacked)
+
+
+def to_columns(x: Tensor, runs: int) -> Tensor:
+    """[runs, ..., size] -> [runs, size, samples]."""
+    return x.reshape(runs, -1, x.shape[-1]).mT
+
+
+def from_columns(columns: Tensor, like: Tensor) -> Tensor:
+    return columns.mT.reshape(*like.shape[:-1], -1)
+
+
+class Linear(nn.Module):
+    def __init__(self, runs: int, inputs: int, outputs: int, gain: float = math.sqrt(2)) -> None:
+        super().__init__()
+        self.runs, self.gain = runs, gain
+        self.weight = nn.Parameter(torch.empty(runs, outputs, inputs))
+        self.bias = nn.Parameter(torch.zeros(runs, outputs, 1))
+        self.draw([None] * runs)
+
+    def draw(self, generators: Sequence[torch.Generator | None]) -> None:
+        for weight, generator in zip(self.weight.data, generators, strict=True):
+            nn.init.orthogonal_(weight, self.gain, generator)  # type: ignore[arg-type]
+
+    def on_columns(self, columns: Tensor) -> Tensor:
+        return torch.bmm(self.weight, columns) + self.bias
+
+    def forward(self, x: Tensor) -> Tensor:
+        return from_columns(self.on_columns(to_columns(x, self.runs)), x)
+
+
+class MLP(nn.Module):
+    """Linear layers with ReLU between them. `gain` scales the last layer's initial weights."""
+
+    def __init__(self, runs: int, sizes: Sequence[int], gain: float = 1.0) -> None:
+        super().__init__()
+        self.runs = runs
+        hidden = [Linear(runs, *pair) for pair in itertools.pairwise(sizes[:-1])]
+        self.layers: Any = nn.ModuleList([*hidden, Linear(runs, sizes[-2], sizes[-1], gain)])
+
+    def forward(self, x: Tensor) -> Tensor:
+        columns = to_columns(x, self.runs)
+        for layer in self.layers[:-1]:
+            columns = layer.on_columns(columns).relu()
+        return from_columns(self.layers[-1].on_columns(columns), x)
+
+
+class GRU(nn.Module):
+    """A hidden layer, a GRU and an output layer."""
+
+    def __init__(self, runs: int, inputs: int, width: int, outputs: int, gain: float = 1.0) -> None:
+        super().__init__()
+        self.runs, self.width = runs, width
+        self.embed = Linear(runs, inputs, width)
+        self.from_input = Linear(runs, width, 3 * width, 1.0)
+        self.from_memory = Linear(runs, width, 3 * width, 1.0)
+        self.output = Linear(runs, width, outputs, gain)
+
+    def _gates(self, x: Tensor) -> Tensor:
+        return self.from_input.on_columns(self.embed.on_columns(to_columns(x, self.runs)).relu())
+
+    def step(self, x: Tensor, memory: Tensor, is_init: Tensor) -> tuple[Tensor, Tensor]:
+        """One step: the output, and the next memory. Memory is cleared before it is read where `is_init`."""
+        kept = to_columns(memory.masked_fill(is_init, 0), self.runs)
+        hidden, _ = recurrence.cell(self._gates(x), self.from_memory.on_columns(kept), kept)
+        return from_columns(self.output.on_columns(hidden), x), from_columns(hidden, x)
+
+    def forward(self, x: Tensor, memory: Tensor, is_init: Tensor) -> Tensor:
+        """Sequences with time as dimension 1, from the `memory` before their first step."""
+        if len(x) != self.runs:  # TorchRL's [envs, time, ...], for a single run.
+            x, is_init = (value.transpose(0, 1).unsqueeze(0) for value in (x, is_init))
+            return self(x, memory.unsqueeze(0), is_init).squeeze(0).transpose(0, 1)
+        time = x.shape[1]
+        keep = (~is_init).expand(*x.shape[:-1], 1).reshape(self.runs, 1, time, -1).to(x.dtype)
+        hidden = recurrence.scan(
+            self._gates(x).unflatten(2, (time, -1)),
+            to_columns(memory, self.runs),
+            keep,
+            self.from_memory.weight,
+            self.from_memory.bias,
+        )
+        return from_columns(self.output.on_columns(hidden.flatten(2)), x)
+
+
+def draw_weights(module: nn.Module, seeds: Sequence[int], name: str) -> None:
+    """Draw each layer from its run's seed and its own name, so baselines share the layers that they can."""
+    for path, layer in module.named_modules():
+        if isinstance(layer, Linear):
+            keys = [streams.key("weights", seed, name, path) for seed in seeds]
+            layer.draw([torch.Generator().manual_seed(key) for key in keys])

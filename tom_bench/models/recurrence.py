@@ -1,0 +1,116 @@
+"""A GRU through time, as one operation.
+
+Unrolled in a trace, each step would be compiled anew. Here one step and its derivative are, once, and the
+weights' gradient is a single matrix product over all steps.
+
+Gates from the input come in the order (reset, update, new), and gates from the memory in the order (new,
+reset, update). The two gradients then overlap in one buffer of four parts.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tom_bench.staging.matmul import matmul
+from tom_bench.staging.stage import Stage
+
+
+def cell(from_input: Tensor, from_memory: Tensor, memory: Tensor) -> tuple[Tensor, list[Tensor]]:
+    """PyTorch's GRU equations: the next memory [runs, width, samples], and what its derivative needs."""
+    input_reset, input_update, input_new = from_input.chunk(3, 1)
+    memory_new, memory_reset, memory_update = from_memory.chunk(3, 1)
+    reset, update = (input_reset + memory_reset).sigmoid(), (input_update + memory_update).sigmoid()
+    new = 2 * (2 * (input_new + reset * memory_new)).sigmoid() - 1  # tanh, by way of the cheaper sigmoid.
+    return new + update * (memory - new), [memory_new, reset, update, new]
+
+
+def scan(gates: Tensor, memory: Tensor, keep: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """The memory after each step, [runs, width, time, samples].
+
+    `gates` [runs, 3 * width, time, samples] come from the input, and `weight` and `bias` act on the memory.
+    `keep` [runs, 1, time, samples] is 0 where the memory is cleared before the step. `memory` gets no gradient.
+    """
+    return _forward(gates, memory.contiguous(), keep, weight.contiguous(), bias, False)[0]
+
+
+def _advance(
+    gates: Tensor, product: Tensor, bias: Tensor, memory: Tensor, keep: Tensor, *written: Tensor
+) -> Tensor:
+    kept = memory * keep
+    hidden, parts = cell(gates, product * keep + bias, kept)
+    for place, value in zip(written, [hidden, kept, *parts], strict=True):
+        place.copy_(value)
+    return hidden
+
+
+def _retreat(
+    d_output: Tensor, d_direct: Tensor, d_through: Tensor, keep: Tensor, kept: Tensor, *parts: Tensor
+) -> tuple[Tensor, Tensor]:
+    memory_new, reset, update, new, *written = parts
+    d_hidden = d_output + d_direct + d_through
+    d_new = d_hidden * (1 - update) * (1 - new.square())
+    d_update = d_hidden * (kept - new) * update * (1 - update)
+    d_gates = [d_new * reset, d_new * memory_new * reset * (1 - reset), d_update, d_new]
+    for place, value in zip(written, d_gates, strict=True):
+        place.copy_(value)
+    return d_hidden * update * keep, torch.cat([part * keep for part in d_gates[:3]], 1)
+
+
+@cache
+def _step(function: Callable[..., Any], compiled: bool, *shape_and_device: object) -> Callable[..., Any]:
+    return Stage(function, compiled) if compiled else function
+
+
+@torch.library.custom_op("tom_bench::gru_forward", mutates_args=())
+def _forward(
+    gates: Tensor, memory: Tensor, keep: Tensor, weight: Tensor, bias: Tensor, compiled: bool
+) -> list[Tensor]:
+    results = _forward_results(gates, memory)
+    advance = _step(_advance, compiled, gates.shape, gates.device)
+    for gates_now, *rest in zip(*(value.unbind(2) for value in (gates, keep, *results)), strict=True):
+        memory = advance(gates_now, matmul(weight, memory), bias, memory, *rest)
+    return results
+
+
+@_forward.register_fake
+def _forward_results(gates: Tensor, memory: Tensor, *rest: Any) -> list[Tensor]:
+    return [gates.new_empty(*memory.shape[:2], *gates.shape[2:]) for _ in range(6)]
+
+
+@torch.library.custom_op("tom_bench::gru_backward", mutates_args=())
+def _backward(d_output: Tensor, keep: Tensor, saved: list[Tensor], weight: Tensor, compiled: bool) -> Tensor:
+    d_gates = _backward_result(d_output)
+    retreat = _step(_retreat, compiled, d_output.shape, d_output.device)
+    d_direct, d_through = (d_output.new_zeros(d_output[:, :, 0].shape) for _ in range(2))
+    transposed = weight.mT.contiguous()
+    steps = zip(*(value.unbind(2) for value in (d_output, keep, *saved, *d_gates.chunk(4, 1))), strict=True)
+    for d_output_now, *rest in reversed(list(steps)):
+        d_direct, d_product = retreat(d_output_now, d_direct, d_through, *rest)
+        d_through = matmul(transposed, d_product)
+    return d_gates
+
+
+@_backward.register_fake
+def _backward_result(d_output: Tensor, *rest: Any) -> Tensor:
+    runs, width, time, samples = d_output.shape
+    return d_output.new_empty(runs, 4 * width, time, samples)
+
+
+def _save(ctx: Any, inputs: tuple[Any, ...], output: list[Tensor]) -> None:
+    ctx.set_materialize_grads(False)
+    ctx.save_for_backward(inputs[2], inputs[3], *output[1:])
+
+
+def _gradients(ctx: Any, d_results: list[Tensor]) -> tuple[Tensor | None, ...]:
+    keep, weight, *saved = ctx.saved_tensors
+    width = weight.shape[2]
+    d_gates = _backward(d_results[0].contiguous(), keep, saved, weight, False)
+    d_product = d_gates[:, : 3 * width].flatten(2)
+    d_weight = torch.bmm(d_product, saved[0].flatten(2).mT)
+    return d_gates[:, width:], None, None, d_weight, d_product.sum(2, keepdim=True), None
+
+
+_forward.register_autograd(_gradients, setup_context=_save)

@@ -1,0 +1,54 @@
+"""Generalized advantage estimation, and the statistics that each run keeps for itself."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from tom_bench.models.layers import per_run, run_mean
+
+_VALUE_SCALE_DECAY = 0.9
+
+
+def generalized_advantage(
+    reward: Tensor,
+    value: Tensor,
+    next_value: Tensor,
+    terminated: Tensor,
+    done: Tensor,
+    discount: Tensor,
+    gae_lambda: Tensor,
+) -> Tensor:
+    """All [runs, time, ...], but the last two, which are [runs]. A truncated episode bootstraps."""
+    advantage = reward + per_run(discount, reward) * next_value * ~terminated - value
+    decay = per_run(discount * gae_lambda, reward) * ~done
+    # A scan by doubling: after each round, every step has summed twice as far ahead.
+    reach = 1
+    while reach < reward.shape[1]:
+        advantage = advantage + decay * _ahead(advantage, reach)
+        decay = decay * _ahead(decay, reach)
+        reach *= 2
+    return advantage
+
+
+def _ahead(value: Tensor, steps: int) -> Tensor:
+    return F.pad(value[:, steps:], (0, 0) * (value.dim() - 2) + (0, steps))
+
+
+def standardise(value: Tensor) -> Tensor:
+    """[runs, ...], to mean 0 and variance 1 within each run."""
+    centred = value - per_run(run_mean(value, len(value)), value)
+    return centred / per_run(run_mean(centred.square(), len(value)).sqrt() + 1e-8, value)
+
+
+def update_moments(moments: Tensor, target: Tensor) -> Tensor:
+    """[3, runs]: decaying sums of 1, the value targets and their squares. Critics learn standardised values."""
+    mean = run_mean(target, len(target))
+    return _VALUE_SCALE_DECAY * moments + torch.stack(
+        [torch.ones_like(mean), mean, run_mean(target**2, len(target))]
+    )
+
+
+def value_scale(moments: Tensor, like: Tensor) -> tuple[Tensor, Tensor]:
+    """The mean and standard deviation that `moments` hold, shaped to broadcast against `like`."""
+    mean, square = moments[1:] / moments[0].clamp_min(1)
+    return per_run(mean, like), per_run((square - mean.square()).clamp_min(1e-4).sqrt(), like)

@@ -1,0 +1,117 @@
+"""One team's side of an iteration: rewards, advantages, and the epochs of updates."""
+
+from collections.abc import Sequence
+
+import torch
+from tensordict import TensorDict
+from torch import Tensor
+
+from tom_bench import keys, streams
+from tom_bench.config import PPO
+from tom_bench.envs.randomness import KeyedRandomness
+from tom_bench.methods.base import Rollout
+from tom_bench.models.heads import Critic
+from tom_bench.models.layers import stack_settings
+from tom_bench.staging.stage import Stage
+from tom_bench.training.advantage import generalized_advantage, standardise, update_moments, value_scale
+from tom_bench.training.loss import TomLoss, total
+from tom_bench.training.optimiser import Adam
+from tom_bench.training.players import Tensors
+from tom_bench.training.policy import Policy
+
+_KEPT = [keys.OBSERVATION, keys.IS_INIT, keys.TRUTH, keys.CRITIC_STATE, keys.ACTION, keys.LOG_PROB]
+
+
+def as_rollout(frames: dict[str, Tensors], runs: int) -> Rollout:
+    """`collect`'s frames, in the shapes of `tom_bench.keys`."""
+    rollout: Rollout = {}
+    for team, own in frames.items():
+        data = {key: value.unflatten(1, (runs, -1)).transpose(0, 1) for key, value in own.items()}
+        data[keys.IS_INIT] = data[keys.IS_INIT][..., None, None]
+        data[keys.TRUTH] = data[keys.TRUTH].unsqueeze(-2)
+        rollout[team] = TensorDict(data, data[keys.DONE].shape)
+    return rollout
+
+
+class Learner:
+    def __init__(self, policy: Policy, critic: Critic, ppo: Sequence[PPO], compiled: bool) -> None:
+        device = next(policy.parameters()).device
+        self.policy, self.critic, self.runs = policy, critic, len(ppo)
+        self.ppo = stack_settings(ppo, device)
+        self.loss = TomLoss(policy, critic, self.ppo)
+        self.optimiser = Adam([*policy.networks, critic], self.runs)
+        self.moments = torch.zeros(3, self.runs, device=device)
+        self.updates = torch.zeros((), dtype=torch.long, device=device)
+        self._prepare, self._update = Stage(self.prepare, compiled), Stage(self.update, compiled)
+
+    def tensors(self) -> Tensors:
+        """Everything that training changes."""
+        return {"optimiser": self.optimiser.state, "moments": self.moments, "updates": self.updates}
+
+    def learn(self, frames: dict[str, Tensors], memory: Tensors, draw: Tensor, progress: Tensor) -> Tensors:
+        """Train on one iteration. Returns [runs] diagnostics, from its last update.
+
+        `memory` is the policy's before the first frame, `draw` is [runs] random keys, and `progress` is the
+        share of the budget that has been spent.
+        """
+        batch, order, moments, diagnostics = self._prepare(frames, draw)
+        count = self.updates
+        for envs in order:
+            state, count, terms = self._update(batch, memory, envs, count, draw, progress)
+            self.optimiser.state.copy_(state)
+        self.updates.copy_(count)
+        self.moments.copy_(moments)
+        return terms | diagnostics
+
+    @torch.no_grad()
+    def prepare(self, frames: dict[str, Tensors], draw: Tensor) -> tuple[Tensors, Tensor, Tensor, Tensors]:
+        """What the loss reads, [runs, time, envs, ...]; and each minibatch's environments, [updates, runs, some]."""
+        method, ppo = self.policy.method, self.ppo
+        rollout = as_rollout(frames, self.runs)
+        own = rollout[self.policy.plan.team]
+        with KeyedRandomness(streams.child(draw, -1)):
+            intrinsic, targets = method.intrinsic_reward(rollout), method.targets(rollout)
+        reward = own[keys.REWARD] + intrinsic  # Eq. 9
+
+        mean, spread = value_scale(self.moments, reward)
+        value, next_value = (
+            self.critic.body(own[key]) * spread + mean for key in (keys.CRITIC_STATE, keys.NEXT_CRITIC_STATE)
+        )
+        ends = own[keys.TERMINATED].unsqueeze(-1), own[keys.DONE].unsqueeze(-1)
+        advantage = generalized_advantage(reward, value, next_value, *ends, ppo.discount, ppo.gae_lambda)
+        target = advantage + value
+        moments = update_moments(self.moments, target)
+        mean, spread = value_scale(moments, target)
+
+        batch = {key: own[key] for key in _KEPT} | targets
+        batch[keys.ADVANTAGE] = standardise(advantage).unsqueeze(-1)
+        batch[keys.VALUE_TARGET] = ((target - mean) / spread).unsqueeze(-1)
+        shuffles = streams.split(streams.child(draw, -2), ppo.epochs * ppo.envs).view(
+            self.runs, ppo.epochs, -1
+        )
+        order = shuffles.argsort(-1).view(self.runs, ppo.epochs * ppo.minibatches, -1).transpose(0, 1)
+        return batch, order.contiguous(), moments, {"intrinsic_reward": method.mean(intrinsic)}
+
+    def update(
+        self, batch: Tensors, memory: Tensors, envs: Tensor, count: Tensor, draw: Tensor, progress: Tensor
+    ) -> tuple[Tensor, Tensor, Tensors]:
+        """One gradient step on whole sequences of `envs`: the optimiser's next state, its count, and the terms."""
+        minibatch = TensorDict(
+            {key: _take(value, envs) for key, value in batch.items()},
+            [self.runs, self.ppo.steps, envs.shape[1]],
+        )
+        for key, value in memory.items():
+            first = _take(value.unflatten(0, (self.runs, 1, -1)), envs)
+            minibatch[key] = first.expand(*minibatch.shape, -1, -1)
+        with torch.enable_grad(), KeyedRandomness(streams.child(draw, count)):
+            terms = self.loss(minibatch)
+            gradient = self.optimiser.clipped_gradient(total(terms), self.ppo.gradient_clip)
+        rate = self.ppo.learning_rate * (1 - progress * (1 - self.ppo.final_rate))
+        count = count + 1
+        return self.optimiser.stepped(gradient, rate, count), count, dict(terms.detach().items())
+
+
+def _take(value: Tensor, envs: Tensor) -> Tensor:
+    """[runs, time, all envs, ...] -> [runs, time, some envs, ...]."""
+    runs, time = (torch.arange(size, device=envs.device) for size in value.shape[:2])
+    return value[runs.view(-1, 1, 1), time.view(-1, 1), envs.unsqueeze(1)]

@@ -1,0 +1,70 @@
+"""How many runs share a batch, how much memory they take, and whether compiling repays itself."""
+
+import ctypes
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from functools import lru_cache
+
+import torch
+
+from tom_bench import catalog
+from tom_bench.config import RunSpec
+from tom_bench.envs.simulator import Layout, Simulator
+
+_CPU_BATCH_FRAMES = 6_400
+"""A CPU batch gathers runs only up to this many frames an iteration: beyond it, activations leave the cache."""
+_COMPILE_FRAMES = {"cpu": 3_000_000, "cuda": 100_000_000}
+"""Frames of one architecture, over all its runs, from which compiling with a cold cache saves time."""
+_GPU_SHARE = 0.2
+"""Of a GPU's memory, for one batch; a few workers share the device."""
+
+
+@lru_cache(maxsize=64)
+def _probe(source: str, digest: str, options: tuple[tuple[str, object], ...]) -> tuple[Layout, str | None]:
+    simulator = Simulator(catalog.load_task(source)(**dict(options)), 1)
+    return simulator.layout, simulator.obstacle
+
+
+def _task(spec: RunSpec) -> tuple[Layout, str | None]:
+    options = tuple(
+        (key, tuple(value) if isinstance(value, list) else value) for key, value in spec.task.options.items()
+    )
+    return _probe(spec.task.source, spec.task.digest, options)
+
+
+def memory_bytes(spec: RunSpec) -> int:
+    """A generous estimate for one run: an iteration's frames, and a minibatch's activations."""
+    layout, ppo = _task(spec)[0], spec.ppo
+    agents = sum(team.agents for team in layout.teams.values())
+    observed = sum(team.agents * team.observation_size for team in layout.teams.values())
+    stored = observed + 2 * layout.critic_size + agents * (32 + 2 * (agents + 1) * layout.beliefs.size)
+    activations = agents * ppo.width * (60 if spec.model == "gru" else 16) / ppo.minibatches + 4 * ppo.width
+    return int(4 * (spec.frames_per_iteration * (3 * stored + activations) + 150 * ppo.width**2))
+
+
+def max_batch(spec: RunSpec, device: str) -> int:
+    if device.startswith("cuda"):
+        room = _GPU_SHARE * torch.cuda.get_device_properties(device).total_memory
+        runs = int(room // memory_bytes(spec))
+    else:
+        runs = _CPU_BATCH_FRAMES // spec.frames_per_iteration
+    return 1 if runs <= 1 or _task(spec)[1] else runs
+
+
+def worth_compiling(specs: Sequence[RunSpec], device: str) -> bool:
+    work = sum(spec.frames for spec in specs) * (3 if specs[0].model == "gru" else 1)
+    return work >= _COMPILE_FRAMES[torch.device(device).type] and bool(
+        shutil.which(os.environ.get("CXX", "g++"))
+    )
+
+
+def prepare_worker() -> None:
+    """One thread, and an allocator that keeps freed memory instead of faulting it in again for every layer."""
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
+        trim_threshold, mmap_threshold = -1, -3
+        libc.mallopt(trim_threshold, 2**30)
+        libc.mallopt(mmap_threshold, 2**25)
