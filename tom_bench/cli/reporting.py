@@ -1,5 +1,33 @@
 """`report`."""
 
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
 app = typer.Typer()
+
+
+@app.command()
+def report(
+    dirs: Annotated[
+        list[Path] | None, typer.Argument(metavar="DIR...", help="Results folders to merge.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Where to write. By default DIR/report, or under ./reports for several."
+        ),
+    ] = None,
+    with_reference: Annotated[
+        bool,
+        typer.Option("--with-reference", help="Add the shipped results. With no DIR, report them alone."),
+    ] = False,
+    reference: Annotated[
+        str | None, typer.Option(metavar="SWEEP", help="The same, with one shipped sweep, such as paper.")
+    ] = None,
+) -> None:
+    """Tables, figures and verdicts from stored results."""
+    from tom_bench.results.report import report
+
+    report(*dirs or (), out=out, with_reference=with_reference, reference=reference)

@@ -1,24 +1,36 @@
 """Stored runs as a data frame: the rows of `results.csv`."""
 
 from pathlib import Path
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from tom_bench.results.study import Study
+from tom_bench.results.table import csv_text
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
-def load_results(*dirs: str | Path, with_reference: bool = False) -> pd.DataFrame:
+def load_results(*dirs: str | Path, with_reference: bool = False) -> "pd.DataFrame":
     """A row per run and team. Runs that failed or have not finished keep their rows, without returns."""
-    return results_frame(Study.load(*dirs, with_reference=with_reference))
+    # Slow to import, and the report does without it.
+    import pandas as pd
+
+    frame = pd.DataFrame(_rows(Study.load(*dirs, with_reference=with_reference)))
+    return frame.astype(dict.fromkeys(frame.loc[:, "return":"leak"].columns, float))
 
 
-def results_frame(study: Study) -> pd.DataFrame:
+def results_csv(study: Study) -> str:
+    rows = _rows(study)
+    return csv_text([rows[0].keys(), *(row.values() for row in rows)])
+
+
+def _rows(study: Study) -> list[dict[str, object]]:
     rows = []
     for run in study.runs:
         spec, analysis = run.spec, run.analysis
         for team, method in spec.teams.items():
             scaled = analysis.scaled.get(team)
-            row = {
+            row: dict[str, object] = {
                 "task": spec.task.name,
                 "baseline": spec.baseline,
                 "seed": spec.seed,
@@ -40,7 +52,6 @@ def results_frame(study: Study) -> pd.DataFrame:
                 "folder": run.folder.relative_to(run.root).as_posix(),
             }
             if len(study.roots) != 1 or study.with_reference:
-                row["source"] = f"reference/{run.root.name}" if run.reference else str(run.root)
+                row["source"] = str(run.root) if run.root in study.roots else f"reference/{run.root.name}"
             rows.append(row)
-    frame = pd.DataFrame(rows)
-    return frame.astype(dict.fromkeys(frame.loc[:, "return":"leak"].columns, float))
+    return rows

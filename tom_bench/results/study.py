@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -183,12 +183,21 @@ def _sections(arms: list[Arm]) -> list[Section]:
         section for section in sections if not guests.issuperset(hosts[section.task, section.variant])
     ]
     sections.sort(key=lambda section: (section.task != "physical_deception", _natural(section.title)))
-    taken = Counter[str]()
+    taken = {"suite", "search", "settings"}
     for section in sections:
-        name = re.sub(r"[^a-z0-9]+", "_", section.title.lower()).strip("_")[:80] or "task"
-        taken[name] += 1
-        section.name = name if taken[name] == 1 else f"{name}-{taken[name]}"
+        section.name = plain_name(section.title, taken)
+        taken.add(section.name)
     return sections
+
+
+def plain_name(text: str, taken: Container[str] = ()) -> str:
+    """Lower-case letters, digits and underscores, for a file or a key, and not one of `taken`."""
+    name = stem = re.sub(r"[^a-z0-9]+", "_", text.lower()).strip("_")[:80] or "unnamed"
+    copy = 1
+    while name in taken:
+        copy += 1
+        name = f"{stem}_{copy}"
+    return name
 
 
 def _natural(text: str) -> list[str | float]:

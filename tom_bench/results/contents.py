@@ -1,0 +1,177 @@
+"""What a report says, in order. The page, the terminal and the files are all made from this."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tom_bench.config import ADVERSARY, GOOD
+from tom_bench.results import canvas, figures, marl_eval, measures, search, tables
+from tom_bench.results.canvas import Look, Plot
+from tom_bench.results.store import EPISODE
+from tom_bench.results.study import Section, Study, plain_name
+from tom_bench.results.suite import Suite
+from tom_bench.results.table import Table
+from tom_bench.results.verdicts import Verdict, judge
+
+MOST_EPISODES = 4
+"""For each task, because every animation is embedded in the page."""
+
+
+@dataclass
+class Block:
+    name: str
+    """The name of its files, and its key in `all_tables`."""
+    content: Table | Plot
+    headline: bool = False
+    """Printed in the terminal too."""
+    folded: bool = False
+    """Closed until the reader opens it."""
+
+
+@dataclass
+class Chapter:
+    name: str
+    title: str
+    blocks: list[Block] = field(default_factory=list)
+    episodes: dict[str, Path] = field(default_factory=dict)
+    """Animations, by caption."""
+
+    def add(
+        self, name: str, content: Table | Plot | None, headline: bool = False, folded: bool = False
+    ) -> None:
+        if content is not None:
+            self.blocks.append(Block(f"{self.name}-{name}", content, headline, folded))
+
+
+@dataclass
+class Contents:
+    title: str
+    summary: str
+    notices: list[str]
+    verdicts: dict[str, list[Verdict]]
+    """By the title of their section."""
+    chapters: list[Chapter]
+
+    @classmethod
+    def of(cls, study: Study) -> "Contents":
+        looks = canvas.looks(study.runs)
+        verdicts = {section: judge(study, section) for section in study.sections}
+        chapters = [_task(section, verdicts[section], looks) for section in study.sections]
+        chapters += [_suite(study, looks), _search(study), _settings(study)]
+        return cls(
+            study.title,
+            _summary(study),
+            _notices(study, any(verdicts.values())),
+            {section.title: found for section, found in verdicts.items() if found},
+            [chapter for chapter in chapters if chapter.blocks],
+        )
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [block for chapter in self.chapters for block in chapter.blocks]
+
+
+def all_tables(study: Study) -> dict[str, Table]:
+    """Every table of the report, by the name of its files, such as `physical_deception-table_1`."""
+    return {
+        block.name: block.content for block in Contents.of(study).blocks if isinstance(block.content, Table)
+    }
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _summary(study: Study) -> str:
+    own = [run for run in study.runs if not run.reference]
+    baselines, tasks = {run.spec.baseline for run in own}, {run.spec.task.name for run in own}
+    summary = f"{_counted(len(own), 'run')} of {_counted(len(baselines), 'baseline')} on {_counted(len(tasks), 'task')}"
+    if len(study.roots) > 1:
+        summary += f", from {len(study.roots)} folders"
+    if len(own) < len(study.runs):
+        summary += f", beside {_counted(len(study.runs) - len(own), 'reference run')}"
+    return f"{summary}."
+
+
+def _notices(study: Study, has_verdicts: bool) -> list[str]:
+    notices = []
+    statuses = Counter(run.record.status for run in study.runs)
+    if lost := [f"{statuses[status]} {status}" for status in ("failed", "unfinished") if statuses[status]]:
+        notices.append(
+            f"Some runs have no final return: {' and '.join(lost)}. Means are of the finished ones."
+        )
+    off = [run.record.off_standard for run in study.runs if run.record.off_standard and not run.tuning]
+    if off:
+        keys = dict.fromkeys(setting.partition("=")[0] for settings in off for setting in settings)
+        notices.append(
+            f"Off the standard settings, and so not comparable with published results: {_counted(len(off), 'run')} "
+            f"({', '.join(keys)})."
+        )
+    if study.roots and study.with_reference:
+        alone = [
+            section.title for section in study.sections if not any(run.reference for run in section.runs)
+        ]
+        if alone:
+            notices.append(
+                f"No reference results have the same task version and options as {', '.join(alone)}."
+            )
+    if any(run.tuning for run in study.runs):
+        notices.append(
+            "A search ranks settings on tuning seeds and gives no verdicts. Run its best.yaml for those."
+        )
+    if study.sections and not has_verdicts:
+        notices.append("There are no verdicts, because no comparison of these baselines was declared.")
+    return notices
+
+
+def _task(section: Section, verdicts: list[Verdict], looks: dict[str, Look]) -> Chapter:
+    chapter = Chapter(section.name, section.title)
+    chapter.add("table_1", tables.table_1(section), headline=True)
+    chapter.add("curves", figures.learning_curves(section, looks))
+    chapter.add("returns", tables.returns(section), headline=True)
+    chapter.add("differences", figures.differences(section, verdicts, looks))
+    chapter.add("differences", tables.comparisons(section, verdicts))
+    for team in section.teams:
+        if table := measures.crossplay(section, team):
+            chapter.add(f"crossplay_{team}", figures.heat_map(table, len(section.teams) > 1))
+            chapter.add(f"crossplay_{team}", table, folded=True)
+    chapter.add("exploitability", measures.exploitability(section))
+    chapter.add("beliefs", figures.beliefs(section, looks))
+    chapter.add("beliefs", measures.first_order(section))
+    chapter.add("second_order", measures.second_order(section))
+    chapter.add("interventions", measures.interventions(section))
+    chapter.add("behaviour", measures.behaviour(section))
+    for arm in section.arms.values():
+        drawn = next((run for run in arm.finished if (run.folder / EPISODE).is_file()), None)
+        if drawn and len(chapter.episodes) < MOST_EPISODES:
+            chapter.episodes[f"{arm.label}, seed {drawn.spec.seed}"] = drawn.folder / EPISODE
+    return chapter
+
+
+def _suite(study: Study, looks: dict[str, Look]) -> Chapter:
+    chapter = Chapter("suite", "Across tasks")
+    for team in (GOOD, ADVERSARY):
+        if suite := Suite.of(study, team):
+            means = suite.interquartile_means()
+            chapter.add(f"scores_{team}", figures.aggregate(suite, means, looks))
+            chapter.add(f"scores_{team}", means, headline=True)
+            chapter.add(f"improvement_{team}", suite.improvements())
+    return chapter
+
+
+def _search(study: Study) -> Chapter:
+    chapter, names = Chapter("search", "Search"), set[str]()
+    for baseline, candidates in search.rankings(study).items():
+        names.add(name := plain_name(baseline, names))
+        chapter.add(name, search.ranking(baseline, candidates), headline=True)
+    return chapter
+
+
+def _settings(study: Study) -> Chapter:
+    chapter = Chapter("settings", "Settings")
+    chapter.add("marked_runs", tables.marked_runs(study), folded=all(run.finished for run in study.runs))
+    for section in study.sections:
+        chapter.add(f"of_{section.name}", tables.settings(section), folded=len(study.sections) > 1)
+    chapter.add("provenance", tables.provenance(study))
+    chapter.add("marl_eval", marl_eval.omissions(study), folded=True)
+    return chapter

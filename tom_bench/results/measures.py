@@ -1,0 +1,115 @@
+"""Tables of what the evaluation measured beyond return: cross-play, behaviour and beliefs."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from statistics import fmean
+
+from tom_bench.results.runs import Run
+from tom_bench.results.statistics import estimate
+from tom_bench.results.study import PAPER_BASELINES, Section
+from tom_bench.results.table import Cell, Table
+from tom_bench.results.tables import INTERVALS
+
+Measures = Mapping[str, float | None]
+
+
+def crossplay(section: Section, team: str) -> Table | None:
+    """A row for each baseline that trained `team`, and a column for each opponent or partner."""
+    means: dict[str, dict[tuple[bool, str], list[float]]] = defaultdict(lambda: defaultdict(list))
+    for run in section.runs:
+        returns = defaultdict(list)
+        for match in run.analysis.crossplay:
+            if match.team == team:
+                returns[match.seed is None, match.opponent].append(match.mean_return)
+        for rival, values in returns.items():
+            means[run.label][rival].append(fmean(values))
+    if not means:
+        return None
+    rivals = sorted(
+        {rival for row in means.values() for rival in row},
+        key=lambda rival: (rival[0], (*PAPER_BASELINES, rival[1]).index(rival[1]), rival[1]),
+    )
+    rows: list[list[Cell]] = [
+        [label, *(estimate(row[rival]) for rival in rivals)] for label, row in means.items()
+    ]
+    others = "opponents" if len(section.teams) > 1 else "partners"
+    return Table(
+        f"Cross-play on {section.title}: {team}",
+        ["Baseline", *(f"{name} (script)" if script else name for script, name in rivals)],
+        rows,
+        f"The row's return with the column's {others}, who come from other runs in its folder. {INTERVALS}",
+    )
+
+
+def _by_team(
+    section: Section, title: str, note: str, measure: Callable[[Run, str], Measures]
+) -> Table | None:
+    found = {
+        (team, label): [measure(run, team) for run in arm.finished]
+        for team in section.teams
+        for label, arm in section.arms.items()
+    }
+    keys = list(dict.fromkeys(key for runs in found.values() for run in runs for key in run))
+    rows: list[list[Cell]] = []
+    for names, runs in found.items():
+        cells = [estimate(run.get(key) for run in runs) for key in keys]
+        if any(cells):
+            rows.append([*names, *cells])
+    columns = ["Team", "Baseline", *(key.replace("_", " ").capitalize() for key in keys)]
+    table = Table(f"{title} on {section.title}", columns, rows, f"{note} {INTERVALS}", digits=3)
+    return table.compact() if rows else None
+
+
+def exploitability(section: Section) -> Table | None:
+    def measure(run: Run, team: str) -> Measures:
+        left, own = run.analysis.exploitability.get(team), run.final(f"{team}/return")
+        if left is None or own is None:
+            return {}
+        return {"return_left": left, "change_from_self-play": left - own}
+
+    note = (
+        "The return left to the frozen team after a fresh opponent has trained against it. Higher is safer."
+    )
+    return _by_team(section, "Exploitability", note, measure)
+
+
+def first_order(section: Section) -> Table | None:
+    def measure(run: Run, team: str) -> Measures:
+        final = {key: run.final(f"{team}/{key}") for key in ("belief_accuracy", "belief_loss")}
+        return final | {"leak": run.analysis.probe.get(team, {}).get("leak")}
+
+    note = "Leak is the share of the beliefs' variance that a held-out probe recovers from the residual."
+    return _by_team(section, "First-order beliefs", note, measure)
+
+
+def second_order(section: Section) -> Table | None:
+    note = (
+        "Error in predicting the others' beliefs, beside that of assuming that they believe what I believe "
+        "(egocentric), overall and where their belief is false."
+    )
+    return _by_team(
+        section, "Second-order beliefs", note, lambda run, team: run.analysis.second_order.get(team, {})
+    )
+
+
+def interventions(section: Section) -> Table | None:
+    note = "How actions and return change when the team's beliefs are overwritten with true or false values."
+    return _by_team(
+        section, "Belief interventions", note, lambda run, team: run.analysis.interventions.get(team, {})
+    )
+
+
+def behaviour(section: Section) -> Table | None:
+    keys = list(dict.fromkeys(key for run in section.runs for key in run.analysis.behaviour))
+    rows: list[list[Cell]] = [
+        [
+            label,
+            arm.estimate(Run.final, "episode_length"),
+            *(estimate(run.analysis.behaviour.get(key) for run in arm.finished) for key in keys),
+        ]
+        for label, arm in section.arms.items()
+        if arm.finished
+    ]
+    columns = ["Baseline", "episode_length", *keys]
+    note = f"The task's own measures, in self-play. {INTERVALS}"
+    return Table(f"Behaviour on {section.title}", columns, rows, note).compact() if rows else None
