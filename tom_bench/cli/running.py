@@ -1,5 +1,57 @@
 """`run` and `list`."""
 
+import re
+import sys
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
 app = typer.Typer()
+
+
+@app.command()
+def run(
+    arguments: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[SWEEP] [KEY=VALUE ...]",
+            help="A sweep's name or path (default: paper), and settings such as seeds=3 (see `list`).",
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Results folder. Default: results/SWEEP.")
+    ] = None,
+    wandb: Annotated[
+        str | None, typer.Option(metavar="[ENTITY/]PROJECT", help="Log to Weights & Biases.")
+    ] = None,
+    slurm: Annotated[
+        bool, typer.Option("--slurm", help="Train as a Slurm job array; see the slurm.* keys.")
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only print the runs, batches and memory.")
+    ] = False,
+) -> None:
+    """Train, evaluate and report a sweep. Repeating the command resumes it."""
+    from tom_bench.launch import overrides, runner, sweeps
+    from tom_bench.launch.failures import RESUME, RunError
+
+    settings, sweep = list(arguments or ()), sweeps.DEFAULT
+    if settings and not re.match(r"[\w.-]*=", settings[0]):
+        sweep = settings.pop(0)
+    try:
+        runner.run(sweep, overrides.parse(settings), out, wandb=wandb, slurm=slurm, dry_run=dry_run)
+    except RunError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        raise typer.Exit(1) from None
+    except KeyboardInterrupt:
+        print(f"\nInterrupted. {RESUME}", file=sys.stderr)
+        raise typer.Exit(130) from None
+
+
+@app.command("list")
+def list_everything() -> None:
+    """Show the tasks, baselines and sweeps, with their options."""
+    from tom_bench.launch.listing import listing
+
+    print(listing())

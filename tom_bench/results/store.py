@@ -4,6 +4,8 @@ import hashlib
 import json
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -21,6 +23,9 @@ MANIFEST, RECORD, ANALYSIS, POLICY, EPISODE = (
     "policy.pt",
     "episode.gif",
 )
+LOCK = ".lock"
+LOCK_SECONDS = 2
+"""Long enough for the workers of a command that was just killed to be gone."""
 T = TypeVar("T", bound=Stored)
 
 
@@ -87,5 +92,46 @@ class Store:
             raise UsageError(f"{self.root} is not a results folder: it has no {MANIFEST}.")
         return read(self.root / MANIFEST, Manifest)
 
+    def record_paths(self) -> list[Path]:
+        return sorted(self.root.glob(f"runs/*/*/*/{RECORD}"))
+
     def runs(self) -> list[StoredRun]:
-        return [StoredRun.open(path.parent) for path in sorted(self.root.glob(f"runs/*/*/*/{RECORD}"))]
+        return [StoredRun.open(path.parent) for path in self.record_paths()]
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.root / "checkpoints"
+
+    def check_usable(self) -> None:
+        """Refuse anything but a results folder, an empty folder, or a place where one can be made."""
+        nearest = next(path for path in (self.root, *self.root.parents) if os.path.exists(path))  # noqa: PTH110
+        if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+            raise UsageError(f"Cannot write results into {self.root}: {nearest} is not a writable folder.")
+        if (self.root / MANIFEST).exists():
+            self.manifest()
+        elif nearest == self.root and any(
+            # A command that was killed as it began leaves these.
+            not path.name.startswith((LOCK, f".{MANIFEST}.", MANIFEST))
+            for path in self.root.iterdir()
+        ):
+            raise UsageError(
+                f"{self.root} is not empty, and is not a results folder. Choose another with --out."
+            )
+
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        """Be the folder's only writer, making the folder if need be. The lock ends with the process."""
+        from filelock import FileLock, Timeout
+
+        self.check_usable()
+        self.root.mkdir(parents=True, exist_ok=True)
+        try:
+            held = FileLock(self.root / LOCK).acquire(timeout=LOCK_SECONDS)
+        except Timeout:
+            raise UsageError(
+                f"Another command is using {self.root}. Wait for it, or choose another folder."
+            ) from None
+        with held:
+            if not (self.root / MANIFEST).exists():
+                write(self.root / MANIFEST, Manifest())
+            yield

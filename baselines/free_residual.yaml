@@ -1,0 +1,3 @@
+description: The residual carries no information penalty.
+method: free_residual
+base: first_order

@@ -1,0 +1,11 @@
+description: Plain MAPPO on the workload that the speed comparisons use.
+tasks: [informed_deception]
+baselines: [no_belief]
+seeds: 4
+frames: 640_000
+schedule: simultaneous
+ppo:
+  learning_rate: 1e-3
+  final_rate: 1
+evaluation:
+  points: 0

@@ -1,0 +1,168 @@
+"""Loading tasks and methods. Ours and users' go through the same steps."""
+
+import hashlib
+import inspect
+import linecache
+import sys
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from importlib import invalidate_caches, metadata
+from importlib.util import cache_from_source, module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from tom_bench.catalog import files, outlines
+from tom_bench.config import Plugin
+from tom_bench.errors import UsageError, unknown
+
+if TYPE_CHECKING:
+    from tom_bench.envs.task import Task
+    from tom_bench.methods.base import Method
+
+ENTRY_POINTS = "tom_bench.tasks"
+_loaded: dict[Path, tuple[str, ModuleType]] = {}
+
+
+def explain(error: BaseException, paths: Iterable[Path]) -> str | None:
+    """The error, with the last line of these files that led to it. None if it passed through none of them."""
+    names = {str(path) for path in paths}
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if frame.filename in names:
+            return f"{frame.filename}, line {frame.lineno}: {type(error).__name__}: {error}\n    {frame.line}"
+    return None
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Turn an error that this file's code raises into a `UsageError` that shows the line."""
+    try:
+        yield
+    except UsageError:
+        raise
+    except (Exception, SystemExit) as error:
+        message = explain(error, files.with_neighbours(path)) or f"{path}: {type(error).__name__}: {error}"
+        raise UsageError(message) from error
+
+
+def _execute(path: Path) -> ModuleType:
+    """The file as a module, run again only if it has been edited."""
+    digest = files.digest(path)
+    if path in _loaded and _loaded[path][0] == digest:
+        return _loaded[path][1]
+    for neighbour in files.with_neighbours(path)[1:]:
+        sys.modules.pop(neighbour.stem, None)
+        # Python trusts bytecode after an edit that keeps the file's size within the same second.
+        Path(cache_from_source(str(neighbour))).unlink(missing_ok=True)
+    invalidate_caches()
+    linecache.checkcache()
+    name = f"tom_bench_plugin_{hashlib.sha256(bytes(path)).hexdigest()[:12]}"
+    spec = spec_from_file_location(name, path.with_suffix(".py"))
+    assert spec
+    module = sys.modules[name] = module_from_spec(spec)
+    module.__file__ = str(path)
+    sys.path.append(str(path.parent))
+    try:
+        with blaming(path):
+            exec(compile(files.parse(path), path, "exec"), vars(module))
+    finally:
+        del sys.path[len(sys.path) - 1 - sys.path[::-1].index(str(path.parent))]
+    _loaded[path] = digest, module
+    return module
+
+
+def _from_file(path: Path, name: str, base: type, kind: str) -> Any:
+    module = _execute(path)
+    found = {
+        vars(value)["name"]: value
+        for value in vars(module).values()
+        if isinstance(value, type) and issubclass(value, base)
+        if value.__module__ == module.__name__ and "name" in vars(value)
+    }
+    if not found:
+        raise UsageError(
+            f"{path} defines no {kind}: it needs a subclass of {base.__name__} that sets `name`."
+        )
+    if name and name not in found:
+        raise unknown(f"{kind} in {path}:", name, found)
+    if not name and len(found) > 1:
+        choices = " or ".join(f"{path.name}:{each}" for each in found)
+        raise UsageError(f"{path} defines several {kind}s. Choose {choices}.")
+    return found[name or next(iter(found))]
+
+
+def _load(source: str, base: type, kind: str, bundled: dict[str, outlines.Outline]) -> Any:
+    path, name = files.split(source, files.PYTHON)
+    loaded = _from_file(path or bundled[name].path, name, base, kind)
+    if path and loaded.name in bundled and path != bundled[loaded.name].path:
+        raise UsageError(
+            f"{path} calls its {kind} {loaded.name!r}, like a built-in one. Give it another `name`."
+        )
+    return loaded
+
+
+def installed_tasks() -> dict[str, metadata.EntryPoint]:
+    return {entry.name: entry for entry in metadata.entry_points(group=ENTRY_POINTS)}
+
+
+def load_task(source: str) -> "type[Task]":
+    """The task with this name, or in this file: `FILE.py`, or `FILE.py:NAME` if it holds several."""
+    from tom_bench.envs.task import Task
+
+    if source in outlines.tasks() or files.split(source, files.PYTHON)[0]:
+        return _load(source, Task, "task", outlines.tasks())
+    installed = installed_tasks()
+    if source not in installed:
+        if Path(f"{source}.py").is_file():
+            raise UsageError(f"Unknown task {source!r}. For the file, write {source}.py.")
+        raise unknown("task", source, [*outlines.tasks(), *installed])
+    entry = installed[source]
+    try:
+        task = entry.load()
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [
+            path
+            for frame in frames
+            if entry.module.split(".")[0] in (path := Path(frame.filename)).with_suffix("").parts
+        ]
+        raise UsageError(explain(error, own) or f"Cannot load the task {entry.value}: {error}") from error
+    if not (isinstance(task, type) and issubclass(task, Task) and getattr(task, "name", None) == source):
+        raise UsageError(
+            f"The entry point {entry.value} must be a subclass of Task whose `name` is {source!r}."
+        )
+    return task
+
+
+def load_method(source: str) -> "type[Method]":
+    """The method with this name, or in this file."""
+    from tom_bench.methods import BUILT_IN
+    from tom_bench.methods.base import Method
+
+    if source in BUILT_IN:
+        return BUILT_IN[source]
+    if source not in outlines.methods() and not files.split(source, files.PYTHON)[0]:
+        raise unknown("method", source, outlines.methods())
+    return _load(source, Method, "method", outlines.methods())
+
+
+def file_of(loaded: type) -> Path:
+    return Path(inspect.getfile(loaded)).resolve()
+
+
+def describe(loaded: "type[Task] | type[Method]") -> Plugin:
+    """What a run stores about a task or a method, short of its options."""
+    path, name = file_of(loaded), loaded.name
+    ours = [each[name].path for each in (outlines.tasks(), outlines.methods()) if name in each]
+    built_in = path.is_relative_to(files.PACKAGE / "methods")
+    bundled = built_in or path in ours
+    from_file = path in _loaded and _loaded[path][1].__name__ == loaded.__module__
+    return Plugin(
+        name=name,
+        source=f"{path}:{name}" if from_file and not bundled else name,
+        digest="" if built_in else _loaded[path][0] if from_file else files.digest(path),
+        bundled=bundled,
+        version=loaded.version,
+        options={},
+    )

@@ -1,0 +1,84 @@
+"""Which runs train together, and in which mode."""
+
+import hashlib
+import heapq
+import math
+from collections import defaultdict
+from pathlib import Path
+
+from tom_bench.config import RunSpec
+from tom_bench.launch.placement import Placement
+from tom_bench.results.record import Stored
+from tom_bench.results.store import Store
+from tom_bench.training import sizing
+
+IMBALANCE = 1.1
+"""How much longer than an even share the busiest worker may take, before batches are made smaller."""
+
+
+class Batch(Stored):
+    specs: list[RunSpec]
+    device: str
+    """`cpu` or `cuda`."""
+    compiled: bool
+
+    @property
+    def name(self) -> str:
+        runs = "\n".join(Store(Path()).folder(spec).as_posix() for spec in self.specs)
+        return hashlib.sha256(runs.encode()).hexdigest()[:16]
+
+    @property
+    def frames(self) -> int:
+        return sum(spec.iterations * spec.frames_per_iteration for spec in self.specs)
+
+    @property
+    def memory_bytes(self) -> int:
+        return len(self.specs) * sizing.memory_bytes(self.specs[0])
+
+    def folder(self, store: Store) -> Path:
+        return store.checkpoints / self.name
+
+    def __str__(self) -> str:
+        baselines = ", ".join(dict.fromkeys(spec.baseline for spec in self.specs))
+        seeds = sorted({spec.seed for spec in self.specs})
+        span = f"seeds {', '.join(map(str, seeds))}" if len(seeds) <= 5 else f"{len(seeds)} seeds"
+        return f"{self.specs[0].task.name}, {baselines}, {span if len(seeds) > 1 else f'seed {seeds[0]}'}"
+
+
+def form(specs: list[RunSpec], placement: Placement) -> list[Batch]:
+    """Batches as large as fit, but small enough that every core or GPU gets a like share."""
+    groups = defaultdict(list)
+    for spec in specs:
+        groups[spec.architecture()].append(spec)
+    plans = [(runs, placement.max_batch(runs[0]), placement.compiles(runs)) for runs in groups.values()]
+    cap = max((min(len(runs), limit) for runs, limit, _ in plans), default=1)
+    while True:
+        # Every size is compiled anew, which on a CPU costs more than smaller batches do.
+        sizes = [
+            _sizes(len(runs), min(limit, cap), equal=compiled and placement.kind == "cpu")
+            for runs, limit, compiled in plans
+        ]
+        if cap == 1 or _balanced([size for each in sizes for size in each], placement.lanes):
+            break
+        cap = cap * 4 // 5
+    batches = []
+    for (runs, _, compiled), each in zip(plans, sizes, strict=True):
+        start = 0
+        for size in each:
+            batches.append(Batch(specs=runs[start : start + size], device=placement.kind, compiled=compiled))
+            start += size
+    return batches
+
+
+def _sizes(count: int, limit: int, equal: bool) -> list[int]:
+    parts = math.ceil(count / limit)
+    while equal and count % parts:
+        parts += 1
+    return [count // parts + (part < count % parts) for part in range(parts)]
+
+
+def _balanced(sizes: list[int], lanes: int) -> bool:
+    loads = [0] * lanes
+    for size in sorted(sizes, reverse=True):
+        heapq.heapreplace(loads, loads[0] + size)
+    return max(loads) <= IMBALANCE * math.ceil(sum(sizes) / lanes)

@@ -1,0 +1,126 @@
+"""Training one batch to its end, from its checkpoint if it has one. Workers and Slurm jobs both run this."""
+
+import platform
+import time
+from collections.abc import Callable
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Protocol
+
+import torch
+from filelock import FileLock
+
+from tom_bench import catalog
+from tom_bench.config import RunSpec
+from tom_bench.errors import UsageError
+from tom_bench.launch.batches import Batch
+from tom_bench.launch.checkpoints import Checkpoints, save_tensors
+from tom_bench.results.record import Record
+from tom_bench.results.store import POLICY, RECORD, Store, read, write
+from tom_bench.training.trainer import Trainer
+
+LIBRARIES = ("tom-bench", "torch", "torchrl", "tensordict", "vmas", "numpy")
+
+
+class Listener(Protocol):
+    def say(self, line: str) -> None: ...
+
+    def reached(self, batch: str, frames: int, trained: bool = True) -> None:
+        """The batch has this many frames, over all its runs; not `trained` if a checkpoint gave them."""
+
+
+def train(
+    store: Store,
+    batch: Batch,
+    device: str,
+    checkpoint_seconds: float,
+    listener: Listener,
+    should_stop: Callable[[], bool] = lambda: False,
+) -> bool:
+    """True once every run has ended; False if `should_stop` cut it short, after a checkpoint."""
+    folder = batch.folder(store)
+    folder.mkdir(parents=True, exist_ok=True)
+    # A Slurm job outlives the command that holds the folder's lock.
+    with FileLock(folder / "lock"):
+        if ended(store, batch):
+            return True
+        for partial in folder.glob(".*.partial"):
+            partial.unlink()
+        checkpoints, name = Checkpoints(folder), batch.name
+        _check_files(batch.specs[0])
+        trainer = Trainer(batch.specs, device, batch.compiled)
+        if state := checkpoints.load(listener.say):
+            trainer.load_state_dict(state)
+        frames, said = len(batch.specs) * batch.specs[0].frames_per_iteration, 0
+        listener.reached(name, trainer.iteration * frames, trained=False)
+        saved = time.monotonic()
+        while not trainer.finished:
+            trainer.advance()
+            for note in trainer.notes[said:]:
+                listener.say(note)
+            said = len(trainer.notes)
+            listener.reached(name, trainer.iteration * frames)
+            stopping = should_stop()
+            if not trainer.finished and (stopping or time.monotonic() - saved >= checkpoint_seconds):
+                checkpoints.save(trainer.state_dict())
+                _record(store, batch, trainer, device)
+                saved = time.monotonic()
+                if stopping:
+                    return False
+        _record(store, batch, trainer, device)
+        for path in checkpoints.paths:
+            path.unlink(missing_ok=True)
+        return True
+
+
+def ended(store: Store, batch: Batch) -> bool:
+    return all(read(store.folder(spec) / RECORD, Record).status != "unfinished" for spec in batch.specs)
+
+
+def _loaded(spec: RunSpec) -> list[type]:
+    methods = [catalog.load_method(method.source) for method in spec.teams.values()]
+    return [catalog.load_task(spec.task.source), *methods]
+
+
+def _check_files(spec: RunSpec) -> None:
+    """A batch may start hours after it was planned."""
+    for plugin, loaded in zip([spec.task, *spec.teams.values()], _loaded(spec), strict=True):
+        if catalog.describe(loaded).digest != plugin.digest:
+            raise UsageError(f"{catalog.file_of(loaded)} was edited after the sweep began.")
+
+
+def _record(store: Store, batch: Batch, trainer: Trainer, device: str) -> None:
+    for index, (spec, outcome) in enumerate(zip(batch.specs, trainer.outcomes(), strict=True)):
+        folder = store.folder(spec)
+        record = read(folder / RECORD, Record)
+        if record.status != "unfinished":
+            continue
+        record.outcome = outcome
+        record.provenance |= _provenance(device) | {"mode": trainer.mode, "batch": str(len(batch.specs))}
+        if outcome.error:
+            record.status = "failed"
+        elif trainer.finished:
+            save_tensors(folder / POLICY, trainer.policy(index))
+            record.status = "finished"
+        write(folder / RECORD, record)
+
+
+@cache
+def _provenance(device: str) -> dict[str, str]:
+    versions = {}
+    for library in LIBRARIES:
+        versions[library] = next((found.version for found in metadata.distributions(name=library)), "unknown")
+    hardware = platform.processor() or platform.machine()
+    if device != "cpu":
+        hardware = torch.cuda.get_device_name(device)
+    elif (processors := Path("/proc/cpuinfo")).exists():
+        names = (
+            line.partition(": ")[2] for line in processors.read_text().splitlines() if "model name" in line
+        )
+        hardware = next(names, hardware)
+    return versions | {
+        "python": platform.python_version(),
+        "device": device.partition(":")[0],
+        "hardware": hardware,
+    }
