@@ -1,0 +1,46 @@
+"""The W&B run that holds a folder's report."""
+
+from pathlib import Path
+
+from tom_bench.results.store import ANALYSIS, EPISODE, MANIFEST, RECORD, Store
+from tom_bench.tracking.entries import Entry
+
+REPORT, RESULTS = "report", "results.csv"
+REPORT_FILES = (
+    *("index.html", "report.md", "marl_eval.json", "best.yaml"),
+    *("tables/*.csv", "tables/*.md", "tables/*.tex", "figures/*.pdf", "figures/*.png"),
+)
+
+
+def stored_files(root: Path) -> list[Path]:
+    return sorted(path for name in (RECORD, ANALYSIS) for path in root.glob(f"runs/*/*/*/{name}"))
+
+
+def report_is_current(root: Path) -> bool:
+    page = root / REPORT / "index.html"
+    if not (page.is_file() and (root / RESULTS).is_file()):
+        return False
+    written = page.stat().st_mtime_ns
+    return all(path.stat().st_mtime_ns <= written for path in stored_files(root))
+
+
+def comparison_entry(root: Path) -> Entry:
+    """Files are picked by name, so weights, wandb's logs and a user's own files stay behind."""
+    report = sorted(path for pattern in REPORT_FILES for path in (root / REPORT).glob(pattern))
+    media = {"tables/results": root / RESULTS}
+    for section, suffix in (("tables", ".csv"), ("figures", ".png")):
+        media |= {f"{section}/{path.stem}": path for path in report if path.suffix == suffix}
+    for path in sorted(root.glob(f"runs/*/*/*/{EPISODE}")):
+        media.setdefault(f"episodes/{path.parents[2].name}/{path.parents[1].name}", path)
+    return Entry(
+        name=f"comparison/{root.name}",
+        group="comparison",
+        job_type="comparison",
+        status="finished",
+        config={"sweeps": Store(root).manifest().sweeps},
+        media=media,
+        files={
+            path.relative_to(root).as_posix(): path
+            for path in [root / MANIFEST, root / RESULTS, *stored_files(root), *report]
+        },
+    )

@@ -1,0 +1,143 @@
+"""Bringing a W&B run up to date with an `Entry`. Sending the same entry again adds nothing."""
+
+import csv
+import hashlib
+import os
+import threading
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from tom_bench.tracking.client import import_wandb
+from tom_bench.tracking.entries import Entry
+from tom_bench.tracking.names import TAG_LIMIT, Target, digest, fit
+from tom_bench.tracking.offline import OfflineRuns
+
+wandb = import_wandb()
+
+SETTINGS: dict[str, Any] = {
+    # Send the entry and nothing else. This process's code, console and load say nothing about training.
+    "console": "off",
+    "disable_code": True,
+    "disable_git": True,
+    "disable_job_creation": True,
+    "host": "",
+    "label_disable": True,
+    "sagemaker_disable": True,
+    "save_code": False,
+    "x_disable_machine_info": True,
+    "x_disable_meta": True,
+    "x_disable_stats": True,
+    "x_save_requirements": False,
+    # Links break when a folder is copied, and "the latest run" means nothing among many.
+    "symlink": False,
+    # The stop button would otherwise interrupt the logging of every run.
+    "stop_fn": lambda: None,
+}
+
+
+def _cell(text: str) -> float | str | None:
+    with suppress(ValueError):
+        return float(text)
+    return text or None
+
+
+def _medium(path: Path) -> Any:
+    if path.suffix == ".gif":
+        return wandb.Video(str(path), format="gif")
+    if path.suffix == ".png":
+        return wandb.Image(str(path))
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        columns, *rows = csv.reader(file)
+    return wandb.Table(columns, [[_cell(text) for text in row] for row in rows], allow_mixed_types=True)
+
+
+def _fingerprint(entry: Entry) -> str:
+    contents = {
+        name: hashlib.sha256(path.read_bytes()).hexdigest()
+        for name, path in (entry.media | entry.files).items()
+    }
+    return digest(asdict(entry) | {"name": None, "media": None, "files": contents})
+
+
+class Sender:
+    """Different entries may be sent from different threads at once."""
+
+    def __init__(self, root: Path, target: Target, offline: bool) -> None:
+        self.target, self.offline = target, offline
+        self.home = Path(os.environ.get("WANDB_DIR") or root).expanduser()
+        self._offline = OfflineRuns(self.home / "wandb") if offline else None
+        self._open: dict[str, Any] = {}
+        self._media_lock = threading.Lock()
+
+    def send(self, entry: Entry, keep_open: bool = False) -> None:
+        """Unless `keep_open`, return only when the run is closed and its data have left."""
+        fingerprint = _fingerprint(entry)
+        run = self._open.pop(entry.id, None)
+        held = self._offline.receipt(self._id(entry)) if self._offline else None
+        if held and held.content == fingerprint:
+            return
+        if self._offline:
+            self._offline.discard_torn(self._id(entry))
+        run = run or self._start(entry)
+        try:
+            # Online, wandb learns the server's last step on resuming, and drops any point up to it.
+            for step in range(max(run.step, held.points if held else 0), len(entry.points)):
+                run.log(entry.points[step], step=step, commit=True)
+            if entry.files:
+                with self._media_lock:
+                    self._attach(run, entry, fingerprint)
+            run.config.update(entry.config, allow_val_change=True)
+            run.summary.update({**entry.summary, "status": entry.status})
+        except Exception:
+            run.finish(exit_code=1)
+            raise
+        if keep_open:
+            self._open[entry.id] = run
+            return
+        run.finish(exit_code=int(entry.status != "finished"))
+        if self._offline:
+            self._offline.add(Path(run.settings.sync_dir), run.id, len(entry.points), fingerprint)
+
+    def is_open(self, entry: Entry) -> bool:
+        return entry.id in self._open
+
+    def _id(self, entry: Entry) -> str:
+        """Offline folders are named by id alone, so each project gets its own ids. A trial's is W&B's."""
+        return entry.id if entry.sweep_id else digest([entry.id, self.target.project])
+
+    def _start(self, entry: Entry) -> Any:
+        run = wandb.init(
+            entity=self.target.entity,
+            project=self.target.project,
+            id=self._id(entry),
+            name=fit(entry.name),
+            group=entry.group and fit(entry.group),
+            job_type=entry.job_type,
+            tags=[fit(tag, TAG_LIMIT) for tag in dict.fromkeys(entry.tags)],
+            config=entry.config,
+            dir=self.home,
+            mode="offline" if self.offline else "online",
+            resume="allow",
+            reinit="create_new",
+            settings=wandb.Settings(**SETTINGS, sweep_id=entry.sweep_id, use_dot_wandb=False),
+        )
+        if not entry.files:
+            run.define_metric("frames", hidden=True)
+            run.define_metric("*", step_metric="frames", step_sync=False)
+        return run
+
+    def _attach(self, run: Any, entry: Entry, fingerprint: str) -> None:
+        media = {fit(key): _medium(path) for key, path in entry.media.items()}
+        if run.summary.get("report_digest") == fingerprint:
+            # The files may not have arrived last time. Through the summary, they go again with no new step.
+            run.summary.update(media)
+        else:
+            run.log({**media, "report_digest": fingerprint})
+        artifact = wandb.Artifact(f"results-{run.id}", type="results")
+        for name, path in entry.files.items():
+            artifact.add_file(str(path), name=name, skip_cache=True)
+        run.log_artifact(artifact)
+        if not self.offline:
+            artifact.wait()

@@ -1,0 +1,82 @@
+"""The process that talks to W&B: `python -m tom_bench.tracking.worker ROOT TARGET live|once`.
+
+It reports on standard output, one `[kind, value]` of JSON a line. A line on standard input asks for
+the last update. The end of standard input means that the command has died, and ends this process.
+"""
+
+import json
+import os
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from tom_bench.errors import UsageError
+from tom_bench.results.store import MANIFEST
+from tom_bench.tracking import client
+from tom_bench.tracking.names import Target
+
+POLL_SECONDS = 3
+LOCK = ".wandb.lock"
+
+
+def _say(kind: str, value: Any = None) -> None:
+    # One write, on a line of its own, as wandb's warnings share the pipe.
+    os.write(1, f"\n{json.dumps([kind, value])}\n".encode())
+
+
+def _listen(finishing: threading.Event) -> None:
+    while os.read(0, 64):
+        finishing.set()
+    os._exit(1)
+
+
+def _mirror(root: Path, target: Target, live: bool, finishing: threading.Event) -> None:
+    mode = client.mode()
+    _say("started")
+    if mode == "disabled":
+        raise UsageError("W&B is disabled. Set WANDB_MODE to online or offline, or run `wandb enabled`.")
+    if mode == "online":
+        client.log_in()
+    from tom_bench.tracking.mirror import Mirror
+    from tom_bench.tracking.sender import Sender
+
+    sender = Sender(root, target, offline=mode == "offline")
+    _say("ready", str(sender.home / "wandb") if sender.offline else None)
+
+    if sender.offline:
+        # Nobody is watching, and each return to an offline run would add a folder.
+        finishing.wait()
+    while not (root / MANIFEST).exists():
+        if finishing.wait(POLL_SECONDS) and not (root / MANIFEST).exists():
+            return
+    try:
+        with FileLock(root / LOCK, timeout=-1 if live else POLL_SECONDS):
+            mirror = Mirror(root, sender, lambda done, total: _say("sent", [done, total]))
+            while live and not finishing.wait(POLL_SECONDS):
+                # What fails now is tried again, and is reported if it still fails at the end.
+                with suppress(OSError, UsageError):
+                    mirror.update(last=False)
+            for fault in mirror.update(last=True):
+                _say("fault", fault)
+    except Timeout:
+        raise UsageError(f"Another command is logging {root} to W&B.") from None
+
+
+def main(root: str, target: str, pace: str) -> None:
+    finishing = threading.Event()
+    threading.Thread(target=_listen, args=[finishing], daemon=True).start()
+    try:
+        _mirror(Path(root), Target.parse(target), pace == "live", finishing)
+    except UsageError as error:
+        _say("refused", str(error))
+    except Exception as error:
+        _say("fault", client.describe(error))
+    _say("done")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
