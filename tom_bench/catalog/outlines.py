@@ -2,19 +2,20 @@
 
 import ast
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from tom_bench.catalog.files import BUNDLED, PACKAGE, parse
+from tom_bench.errors import UsageError
 
 
 @dataclass(frozen=True)
 class Outline:
     path: Path
-    summary: str = ""
-    constants: dict[str, object] = field(default_factory=dict)
-    options: dict[str, tuple[str, str]] = field(default_factory=dict)
+    name: str | None
+    summary: str
+    options: dict[str, tuple[str, str]]
     """Each option's default, as written, and its description."""
 
 
@@ -33,31 +34,32 @@ def _options(node: ast.ClassDef) -> dict[str, tuple[str, str]]:
 
 def _named(paths: Iterable[Path]) -> dict[str, Outline]:
     """The classes in these files that set a `name`, with what they inherit from one another."""
-    classes = {
-        node.name: (path, node)
-        for path in paths
-        for node in parse(path).body
-        if isinstance(node, ast.ClassDef)
-    }
+    classes = [(path, node) for path in paths for node in parse(path).body if isinstance(node, ast.ClassDef)]
+    by_name = {node.name: (path, node) for path, node in classes}
 
-    def bases(node: ast.ClassDef) -> list[Outline]:
+    def bases(path: Path, node: ast.ClassDef) -> list[Outline]:
+        known = by_name | {each.name: (path, each) for file, each in classes if file == path}
         names = [ast.unparse(base).removesuffix(".Options") for base in reversed(node.bases)]
-        return [outline(*classes[name]) for name in names if name in classes]
+        return [outline(*known[name]) for name in names if name in known and known[name][1] is not node]
 
     def outline(path: Path, node: ast.ClassDef) -> Outline:
-        constants = {key: value for base in bases(node) for key, value in base.constants.items()}
-        options = {key: value for base in bases(node) for key, value in base.options.items()}
-        constants.pop("name", None)
+        name, options = None, {k: v for base in bases(path, node) for k, v in base.options.items()}
         for line in node.body:
-            if isinstance(line, ast.Assign) and isinstance(line.value, ast.Constant):
-                constants[ast.unparse(line.targets[0])] = line.value.value
+            if isinstance(line, ast.Assign) and ast.unparse(line.targets[0]) == "name":
+                name = getattr(line.value, "value", None)
             elif isinstance(line, ast.ClassDef) and line.name == "Options":
-                options = {k: v for base in bases(line) for k, v in base.options.items()} | _options(line)
-        summary = " ".join((ast.get_docstring(node) or "").split("\n\n")[0].split())
-        return Outline(path, summary, constants, options)
+                options = {k: v for base in bases(path, line) for k, v in base.options.items()} | _options(
+                    line
+                )
+        return Outline(
+            path, name, " ".join((ast.get_docstring(node) or "").split("\n\n")[0].split()), options
+        )
 
-    outlines = (outline(*each) for each in classes.values())
-    return {str(each.constants["name"]): each for each in outlines if "name" in each.constants}
+    found: dict[str, Outline] = {}
+    for each in (outline(*each) for each in classes):
+        if each.name and (first := found.setdefault(each.name, each)) is not each:
+            raise UsageError(f"{first.path} and {each.path} both use the name {each.name!r}. Change yours.")
+    return found
 
 
 @cache

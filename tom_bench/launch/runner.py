@@ -65,7 +65,7 @@ def run(
     if request.slurm:
         from tom_bench.launch.slurm import check_available
 
-        check_available(request.slurm)
+        check_available(request.slurm, store.root)
     try:
         with ExitStack() as stack:
             stack.enter_context(store.lock())

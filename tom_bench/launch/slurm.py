@@ -2,6 +2,7 @@
 
 import importlib.util
 import math
+import re
 import shutil
 import signal
 import subprocess
@@ -34,7 +35,11 @@ PROCESS_GB = {"cpu": 2, "cuda": 6}
 """Memory for PyTorch and its compiler, besides the runs."""
 
 
-def check_available(settings: Slurm) -> None:
+def check_available(settings: Slurm, root: Path) -> None:
+    if not re.fullmatch(r"[\w /.,+=@:~-]+", str(root)):
+        raise UsageError(
+            f"Slurm's scripts and log patterns cannot take the path {root}. Use a plainer --out."
+        )
     if not importlib.util.find_spec("submitit"):
         raise UsageError("Slurm jobs need submitit: pip install submitit")
     if settings.executor == "slurm" and not all(map(shutil.which, ("sbatch", "srun", "squeue"))):
@@ -118,9 +123,6 @@ class Cluster:
 
         settings, local = self.settings, self.settings.executor == "local"
         logs = self.store.root / LOGS
-        # submitit quotes none of its folder in places, and reads % as a pattern.
-        if "%" in str(logs):
-            raise UsageError(f"Slurm cannot write to a path with % in it: {self.store.root}.")
         executor: Any
         if local:
             executor = submitit.LocalExecutor(logs, max_num_timeout=MAX_REQUEUES)

@@ -43,6 +43,11 @@ class _Messenger:
             self.sent = time.monotonic()
 
 
+def can_fork() -> bool:
+    """A fork inherits the imports. It is not safe beside CUDA, nor on macOS."""
+    return sys.platform == "linux" and not torch.cuda.is_available()
+
+
 def _die_with_parent() -> None:
     parent = multiprocessing.parent_process()
     assert parent
@@ -134,19 +139,20 @@ class Pool:
 
     def _train_here(self, batches: list[Batch]) -> list[str]:
         threads = torch.get_num_threads()
+        # As in a worker, so that the numbers are the same.
         torch.set_num_threads(1)
+        torch.set_flush_denormal(True)
         try:
             for batch in batches:
                 seconds = self.placement.keys.checkpoint_seconds
                 job.train(self.store, batch, self.placement.devices[0], seconds, self.progress)
         finally:
             torch.set_num_threads(threads)
+            torch.set_flush_denormal(False)
         return []
 
     def _start(self, device: str) -> None:
-        # A fork inherits the imports. It is not safe beside CUDA, nor on macOS.
-        forks = sys.platform == "linux" and not torch.cuda.is_available()
-        context: Any = multiprocessing.get_context("fork" if forks else "spawn")
+        context: Any = multiprocessing.get_context("fork" if can_fork() else "spawn")
         ours, theirs = context.Pipe()
         arguments = theirs, self.store, device, self.placement.keys.checkpoint_seconds
         process = context.Process(target=_serve, args=arguments)
