@@ -44,9 +44,8 @@ def main() -> None:
             after = os.times()
             cpu = after.children_user + after.children_system - before.children_user - before.children_system
             runs, page = len(list(root.rglob("run.json"))), (root / "report/index.html").stat().st_size
-            print(
-                f"{runs} runs: {cpu:.1f} s of CPU, {after.elapsed - before.elapsed:.1f} s in all, {page / 1e6:.1f} MB page"
-            )
+            wall = after.elapsed - before.elapsed
+            print(f"{runs} runs: {cpu:.1f} s of CPU, {wall:.1f} s in all, a page of {page / 1e6:.1f} MB")
 
 
 if __name__ == "__main__":

@@ -47,6 +47,7 @@ STYLE = {
     "axes.formatter.useoffset": False,
     "grid.color": "#e8e8e8",
     "legend.frameon": False,
+    "legend.fontsize": 8,
     "legend.handlelength": 3,
     "pdf.fonttype": 42,
     "text.parse_math": False,
@@ -73,7 +74,7 @@ def short(text: str, length: int = 42) -> str:
 
 
 def text_width(labels: Iterable[str]) -> float:
-    """Roughly, in inches. Measuring text, as matplotlib's layout engines do, would double the drawing time."""
+    """Roughly, in inches. Measuring it, as matplotlib's layout engines do, doubles the drawing time."""
     return 0.072 * max(map(len, labels), default=0)
 
 
@@ -99,9 +100,9 @@ def grid(
 
 
 def label(axes: Axes, title: str, x: str, y: str) -> None:
-    axes.set(title=short(title, 70), xlabel=x, ylabel=y)
+    axes.set(title=short(title, int(axes.get_position().width * WIDTH / 0.08) + 2), xlabel=x, ylabel=y)
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
 
 
 def draw_mean(axes: Axes, curves: list[dict[float, float]], look: Look, shade: bool = True) -> None:
@@ -120,8 +121,8 @@ def draw_line(axes: Axes, x: Array, y: Array, interval: tuple[Array, Array] | No
 
 def legend_layout(labels: Sequence[str], width: float) -> tuple[int, float]:
     """The columns of a legend that fits `width` inches, and its height."""
-    columns = max(1, min(len(labels), int((width + 0.2) / (text_width(map(short, labels)) + 0.7))))
-    return columns, 0.19 * -(-len(labels) // columns) + 0.1
+    columns = max(1, min(len(labels), int((width + 0.2) / (0.87 * text_width(map(short, labels)) + 0.55))))
+    return columns, 0.175 * -(-len(labels) // columns) + 0.1
 
 
 def legend(place: Axes | Figure, entries: dict[str, Look], width: float, **position: Any) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from tom_bench.config import ADVERSARY, GOOD
 from tom_bench.results import canvas, figures, marl_eval, measures, search, tables
 from tom_bench.results.canvas import Look, Plot
+from tom_bench.results.runs import ANCHOR
 from tom_bench.results.store import EPISODE
 from tom_bench.results.study import Section, Study, plain_name
 from tom_bench.results.suite import Suite
@@ -85,7 +86,8 @@ def _counted(count: int, noun: str) -> str:
 def _summary(study: Study) -> str:
     own = [run for run in study.runs if not run.reference]
     baselines, tasks = {run.spec.baseline for run in own}, {run.spec.task.name for run in own}
-    summary = f"{_counted(len(own), 'run')} of {_counted(len(baselines), 'baseline')} on {_counted(len(tasks), 'task')}"
+    summary = f"{_counted(len(own), 'run')} of {_counted(len(baselines), 'baseline')}"
+    summary += f" on {_counted(len(tasks), 'task')}"
     if len(study.roots) > 1:
         summary += f", from {len(study.roots)} folders"
     if len(own) < len(study.runs):
@@ -104,8 +106,8 @@ def _notices(study: Study, has_verdicts: bool) -> list[str]:
     if off:
         keys = dict.fromkeys(setting.partition("=")[0] for settings in off for setting in settings)
         notices.append(
-            f"Off the standard settings, and so not comparable with published results: {_counted(len(off), 'run')} "
-            f"({', '.join(keys)})."
+            f"Off the standard settings, and so not comparable with published results: "
+            f"{_counted(len(off), 'run')} ({', '.join(keys)})."
         )
     if study.roots and study.with_reference:
         alone = [
@@ -120,7 +122,7 @@ def _notices(study: Study, has_verdicts: bool) -> list[str]:
             "A search ranks settings on tuning seeds and gives no verdicts. Run its best.yaml for those."
         )
     if study.sections and not has_verdicts:
-        notices.append("There are no verdicts, because no comparison of these baselines was declared.")
+        notices.append(f"No verdicts: they need a declared comparison, or a baseline beside {ANCHOR}.")
     return notices
 
 
@@ -161,9 +163,10 @@ def _suite(study: Study, looks: dict[str, Look]) -> Chapter:
 
 def _search(study: Study) -> Chapter:
     chapter, names = Chapter("search", "Search"), set[str]()
-    for baseline, candidates in search.rankings(study).items():
-        names.add(name := plain_name(baseline, names))
-        chapter.add(name, search.ranking(baseline, candidates), headline=True)
+    for (baseline, conditions), candidates in search.rankings(study).items():
+        title = f"{baseline} ({conditions})" if conditions else baseline
+        names.add(name := plain_name(title, names))
+        chapter.add(name, search.ranking(title, candidates), headline=True)
     return chapter
 
 

@@ -8,7 +8,7 @@ from tom_bench.results.reference import SHIPPED
 from tom_bench.results.store import MANIFEST, write_atomically
 from tom_bench.results.study import Study, plain_name
 
-INVENTORY = ".report-files"
+INVENTORY = "tom-bench-files.txt"
 """Lists what reports have written in a folder. Only those files are ever replaced or removed."""
 
 

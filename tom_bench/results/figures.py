@@ -50,11 +50,13 @@ def learning_curves(section: Section, looks: Looks) -> Plot | None:
         figure, axes = canvas.grid([2.4] * depth, len(columns), below=below, footer=canvas.footer_height())
         for team, row, labels in panels:
             panel = axes[row][section.teams.index(team)]
+            if row:
+                panel.sharey(axes[0][section.teams.index(team)])
             for label in labels:
                 curves = [run.curve(f"{team}/return") for run in section.arms[label].finished]
                 in_millions = [{frames / 1e6: value for frames, value in curve.items()} for curve in curves]
                 canvas.draw_mean(panel, in_millions, looks[label])
-            canvas.label(panel, f"{section.task}: {team}", "Frames (millions)", "Return in self-play")
+            canvas.label(panel, f"{team}: {section.title}", "Frames (millions)", "Return in self-play")
             entries = {label: looks[label] for label in labels}
             canvas.legend(panel, entries, width, loc="upper center", bbox_to_anchor=(0.46, -0.19))
         _remove_empty(axes)
@@ -108,13 +110,13 @@ def differences(section: Section, verdicts: list[Verdict], looks: Looks) -> Plot
                     panel, row + 0.17, verdict.self_play if competitive else None, look, hollow=True
                 )
                 panel.text(1.02, row, verdict.outcome, transform=panel.get_yaxis_transform(), va="center")
-            canvas.label(panel, f"{section.task}: {team}", "Difference in return, paired by seed", "")
+            canvas.label(panel, f"{team}: {section.title}", "Difference in return, paired by seed", "")
             _name_rows(panel, [name(verdict) for verdict in rows])
         key = "Filled: against the common panel. Hollow: in self-play. " * competitive
         canvas.footer(figure, f"{key}Bars: 95% Student-t intervals, before Holm's correction.")
         return figure
 
-    caption = "A bar can miss zero and the verdict still be undecided, since verdicts allow for the number of tests."
+    caption = "A bar can miss zero while the verdict, which allows for the number of tests, is undecided."
     return Plot(f"Differences on {section.title}", caption, draw) if by_team else None
 
 
@@ -178,7 +180,8 @@ def beliefs(section: Section, looks: Looks) -> Plot | None:
             for label, seeds in curves[team, belief, metric].items():
                 canvas.draw_mean(panel, seeds, looks[label], shade)
             measure = metric.replace("_", " ").capitalize()
-            canvas.label(panel, short(f"{team}: {belief}", 24), "Step of the episode", measure)
+            canvas.label(panel, f"{team}: {belief}", "Step of the episode", measure)
+            panel.locator_params(nbins=5)
             panel.locator_params(axis="x", integer=True)
         _remove_empty(axes)
         canvas.footer(
@@ -210,7 +213,7 @@ def aggregate(suite: Suite, means: Table, looks: Looks) -> Plot:
             interval = statistics.stratified_interval(profile, suite.scores[label]) if shade else None
             canvas.draw_line(bottom, thresholds, profile(*suite.scores[label]), interval, looks[label])
         canvas.label(
-            top, f"Across {len(suite.tasks)} tasks: {suite.team}", "Interquartile mean of scaled scores", ""
+            top, f"{suite.team}: across {len(suite.tasks)} tasks", "Interquartile mean of scaled scores", ""
         )
         _name_rows(top, [short(label) for label in labels])
         canvas.label(bottom, "Performance profiles", "Scaled score τ", "Share of runs above τ")

@@ -1,4 +1,4 @@
-"""The export for marl-eval, which needs the same tasks, runs and steps of every algorithm in an environment."""
+"""The export for marl-eval, where an environment's algorithms all need the same tasks, runs and steps."""
 
 from collections import defaultdict
 from typing import Any

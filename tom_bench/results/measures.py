@@ -1,5 +1,6 @@
 """Tables of what the evaluation measured beyond return: cross-play, behaviour and beliefs."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from statistics import fmean
@@ -55,7 +56,11 @@ def _by_team(
         cells = [estimate(run.get(key) for run in runs) for key in keys]
         if any(cells):
             rows.append([*names, *cells])
-    columns = ["Team", "Baseline", *(key.replace("_", " ").capitalize() for key in keys)]
+    columns = [
+        "Team",
+        "Baseline",
+        *(re.sub("_(?=true|false)", ", ", key).replace("_", " ").capitalize() for key in keys),
+    ]
     table = Table(f"{title} on {section.title}", columns, rows, f"{note} {INTERVALS}", digits=3)
     return table.compact() if rows else None
 

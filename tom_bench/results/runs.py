@@ -1,5 +1,6 @@
 """A stored run as the report sees it."""
 
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -46,6 +47,11 @@ class Run:
     @property
     def key(self) -> tuple[str, str, str, int]:
         return self.spec.task.name, self.spec.variant, self.spec.baseline, self.spec.seed
+
+    @property
+    def varied(self) -> list[str]:
+        """The variant's `key=value` pairs. A value may be a list, with commas of its own."""
+        return re.split(r",(?=[\w.]+=)", self.spec.variant) if self.spec.variant else []
 
     @cached_property
     def task_settings(self) -> dict[str, Any]:

@@ -1,21 +1,31 @@
 """Searches: each baseline's settings ranked on tuning seeds, and the winners as a sweep."""
 
+import json
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import fmean
+from typing import Any
 
-from tom_bench.results.runs import Run
+import yaml
+
+from tom_bench.results.runs import ANCHOR, Run
 from tom_bench.results.statistics import Estimate, estimate
 from tom_bench.results.study import Arm, Study, baseline_order
 from tom_bench.results.table import Cell, Table
 from tom_bench.results.tables import INTERVALS
 
+REPORTING_SEEDS = 10
+BEST_HEADER = """\
+# Each baseline's best setting, on the reporting seeds. Copy this file before you edit it.
+# Any frames, task.* and evaluation.* keys are the search's: delete them for the standard protocol.
+"""
+
 
 def objective(run: Run) -> float | None:
     """What a search maximises: the mean scaled score of the teams that the baseline changes.
 
-    Self-play return would reward a weak opponent. It stands in only where there is neither opponent nor scale.
+    Self-play return would reward a weak opponent. It serves only with neither opponent nor scale.
     """
     if len(run.spec.teams) == 1 and not run.analysis.scaled:
         return run.final(f"{run.changed_teams()[0]}/return")
@@ -46,6 +56,12 @@ class Candidate:
         """A setting that diverged on one seed must not win on the others."""
         return not self.missing and all(objective(run) is not None for run in self.arm.runs)
 
+    @property
+    def settings(self) -> dict[str, str]:
+        """The searched values, even where they are the defaults, and all else that is off the standard."""
+        pairs = [pair for run in self.arm.runs for pair in (*run.varied, *run.record.off_standard)]
+        return {key: value for key, _, value in (pair.partition("=") for pair in pairs)}
+
 
 def _over_tasks(runs: list[Run], measure: Callable[[Run], float | None]) -> Estimate | None:
     by_seed = defaultdict(list)
@@ -54,48 +70,89 @@ def _over_tasks(runs: list[Run], measure: Callable[[Run], float | None]) -> Esti
     return estimate(map(_mean, by_seed.values()))
 
 
-def rankings(study: Study) -> dict[str, list[Candidate]]:
-    """Each baseline's settings, best first."""
-    grouped: dict[str, dict[str, list[Run]]] = defaultdict(lambda: defaultdict(list))
+def _belongs_to_protocol(key: str) -> bool:
+    return key.startswith(("frames", "task.", "evaluation."))
+
+
+def rankings(study: Study) -> dict[tuple[str, str], list[Candidate]]:
+    """Settings, best first, by baseline and by the task options or budget under which they were tried."""
+    grouped: dict[tuple[str, str], dict[str, list[Run]]] = defaultdict(lambda: defaultdict(list))
     for run in sorted((run for run in study.runs if run.tuning), key=baseline_order):
-        grouped[run.spec.baseline][run.spec.variant].append(run)
+        conditions = ", ".join(filter(_belongs_to_protocol, run.varied))
+        grouped[run.spec.baseline, conditions][run.spec.variant].append(run)
     ranked = {}
-    for baseline, variants in grouped.items():
+    for group, variants in grouped.items():
         most = max(map(len, variants.values()))
         candidates = [
             Candidate(Arm(runs), _over_tasks(runs, objective), _over_tasks(runs, _leak), most - len(runs))
             for runs in variants.values()
         ]
-        ranked[baseline] = sorted(
-            candidates, key=lambda c: (not c.complete, -c.score.value if c.score else 0)
-        )
+        ranked[group] = sorted(candidates, key=lambda c: (not c.complete, -c.score.value if c.score else 0))
     return ranked
 
 
-def ranking(baseline: str, candidates: list[Candidate]) -> Table:
+def ranking(title: str, candidates: list[Candidate]) -> Table:
+    # Merged searches may also differ in what they held fixed, such as the budget.
+    common = set.intersection(*(set(candidate.settings.items()) for candidate in candidates))
     rows: list[list[Cell]] = []
     for rank, candidate in enumerate(candidates, 1):
         arm = candidate.arm
-        unscored = sum(objective(run) is None for run in arm.finished)
+        gaps = {"missing": candidate.missing, "unscored": sum(objective(run) is None for run in arm.finished)}
         marks = [mark for mark in arm.marks() if mark != "off-standard"]
-        marks += [
-            f"{count} {kind}"
-            for kind, count in (("missing", candidate.missing), ("unscored", unscored))
-            if count
-        ]
-        setting = arm.first.spec.variant.replace(",", ", ") or "defaults"
+        marks += [f"{count} {kind}" for kind, count in gaps.items() if count]
+        apart = [f"{key}={value}" for key, value in candidate.settings.items() if (key, value) not in common]
+        setting = ", ".join(dict.fromkeys(arm.first.varied + apart)) or "defaults"
         place = rank if candidate.complete else None
         rows.append([place, setting, len(arm.finished), candidate.score, candidate.leak, ", ".join(marks)])
     return Table(
-        f"Search: {baseline}",
+        f"Search: {title}",
         ["Rank", "Setting", "Runs", "Score", "Leak", "Marks"],
         rows,
         "Score is the scaled return against the task's fixed opponent, of the team that the baseline changes "
-        "or else of both. Leak is what a probe recovers of the beliefs from the residual. A setting is ranked "
-        f"once all its runs have a score. {INTERVALS} The winner's score is optimistic, since it was chosen by it.",
+        "or else of both. Leak is what a probe recovers of the beliefs from the residual. A setting is "
+        f"ranked once all its runs have a score. {INTERVALS} The winner's score is optimistic.",
         digits=3,
     ).compact()
 
 
+def _value(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError:
+        return text
+
+
 def best_sweep(study: Study) -> str | None:
-    return None
+    """The text of a sweep file, or None while no setting is ranked."""
+    leaders = {group: ranked[0] for group, ranked in rankings(study).items() if ranked[0].complete}
+    if not leaders:
+        return None
+
+    def departures(group: tuple[str, str]) -> int:
+        return sum(map(_belongs_to_protocol, leaders[group].arm.first.record.off_standard))
+
+    # Of several task options or budgets, the sweep takes those nearest to the standard, not the easiest.
+    _, nearest = min(leaders, key=departures)
+    winners = {name: leader for (name, conditions), leader in leaders.items() if conditions == nearest}
+    runs = [run for winner in winners.values() for run in winner.arm.runs]
+    tasks = {run.spec.task.name: run.spec.task.source for run in runs}
+    sweep: dict[str, Any] = {"tasks": list(tasks.values()), "seeds": REPORTING_SEEDS}
+    entries: list[Any] = []
+    for name, winner in winners.items():
+        entry: dict[str, Any] = {
+            "base": winner.arm.first.record.provenance.get("baseline", name),
+            "name": name,
+        }
+        if (own := {run.spec.task.name for run in winner.arm.runs}) != tasks.keys():
+            entry["tasks"] = sorted(own)
+        for key, value in winner.settings.items():
+            (sweep if _belongs_to_protocol(key) else entry)[key] = _value(value)
+        entries.append(entry)
+    # Verdicts need its opponents as their panel.
+    sweep["baselines"] = entries + [ANCHOR] * (ANCHOR not in winners)
+    names = {*winners, ANCHOR}
+    if declared := [
+        each.model_dump() for each in study.comparisons if {each.baseline, each.against} <= names
+    ]:
+        sweep["comparisons"] = declared
+    return BEST_HEADER + yaml.safe_dump(sweep, sort_keys=False, allow_unicode=True)

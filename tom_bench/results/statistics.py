@@ -42,7 +42,7 @@ def estimate(values: Iterable[float | None]) -> Estimate | None:
 
 
 def band(curves: Array) -> tuple[Array, Array]:
-    """`estimate` at each point of `curves` [seeds, points]: the mean and the half-width, NaN where unknown."""
+    """`estimate` at each point of `curves` [seeds, points]: means and half-widths, NaN where unknown."""
     known = np.ma.masked_invalid(curves)
     seeds = known.count(0)
     critical = np.array([_critical(int(count)) if count > 1 else np.nan for count in seeds])

@@ -144,7 +144,7 @@ def baseline_order(run: Run) -> tuple[bool, int, str]:
 
 
 def _put_commonest_panel_first(runs: list[Run]) -> None:
-    """So that as many runs as possible, and above all the reference's, are shown against the same opponents."""
+    """So that as many runs as possible are shown against one panel: the reference's, if there is one."""
     shipped, met = Counter[str](), Counter[str]()
     for run in runs:
         for panels in run.panels.values():
@@ -160,8 +160,8 @@ def _stands_in(guest: Run, host: Run) -> bool:
     """Whether `guest` belongs in `host`'s variant, having none of the method options that set it apart."""
     if guest.task_settings != host.task_settings:
         return False
-    values, varied = (set(filter(None, run.spec.variant.split(","))) for run in (guest, host))
-    return guest.reference or (values < varied and guest.training_settings == host.training_settings)
+    trained_alike = guest.training_settings == host.training_settings
+    return guest.reference or (trained_alike and set(guest.varied) < set(host.varied))
 
 
 def _sections(arms: list[Arm]) -> list[Section]:

@@ -83,6 +83,6 @@ class Suite:
             [first, second, statistics.bootstrapped(chance, self.scores[first] + self.scores[second])]
             for first, second in self.pairs
         ]
-        note = f"How often a run of the baseline outscores a run of the other on one task. Brackets are {BOOTSTRAP}"
+        note = f"How often a run of the baseline outscores a run of the other. Brackets are {BOOTSTRAP}"
         title = f"Probability of improvement: {self.team}"
         return Table(title, ["Baseline", "Against", "Probability"], rows, note) if rows else None

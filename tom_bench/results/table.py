@@ -76,8 +76,11 @@ class Table:
 
     @property
     def numeric(self) -> list[bool]:
-        """For each column, whether it is set to the right."""
-        return [not any(isinstance(cell, str) for cell in column) for column in zip(*self.rows, strict=True)]
+        """For each column, whether it holds numbers, ours or quoted ones, and so is set to the right."""
+        return [
+            all(not isinstance(cell, str) or re.fullmatch(r"-?[\d.]+ \(± [\d.]+\)", cell) for cell in column)
+            for column in zip(*self.rows, strict=True)
+        ]
 
     def text_rows(self) -> list[list[str]]:
         return [[self._text(cell) for cell in row] for row in self.rows]

@@ -49,7 +49,7 @@ def panel_note(section: Section) -> str:
     met = defaultdict(set)
     for run in section.runs:
         for team, panels in run.panels.items():
-            met[team, run.spec.seed].add(next(iter(panels)))
+            met[team].add(next(iter(panels)))
     if not met:
         return "No run has been evaluated against a panel."
     scored = sorted((run for run in section.runs if run.analysis.panel), key=lambda run: not run.reference)
@@ -58,9 +58,7 @@ def panel_note(section: Section) -> str:
     if len(section.teams) > 1 and any(run.reference for run in scored):
         note += " The opponents are the reference's."
     if any(len(members) > 1 for members in met.values()):
-        note += (
-            " The runs met different panels, so their panel returns cannot all be compared with each other."
-        )
+        note += " The runs met different panels, so their panel returns are not all comparable."
     return note.strip()
 
 
@@ -84,8 +82,8 @@ def returns(section: Section) -> Table:
         f"Returns on {section.title}",
         ["Team", "Baseline", "Seeds", "Panel", own, "Curve area", "Scaled score", "Marks"],
         rows,
-        f"{INTERVALS} Curve area is the learning curve's mean height. A scaled score is 0 at the task's floor "
-        f"and 1 at its reference script. {panel}".strip(),
+        f"{INTERVALS} Curve area is the learning curve's mean height. A scaled score is 0 at the task's "
+        f"floor and 1 at its reference script. {panel}".strip(),
     ).compact()
 
 
@@ -101,7 +99,7 @@ def comparisons(section: Section, verdicts: list[Verdict]) -> Table | None:
             verdict.detectable,
             verdict.self_play if len(section.teams) > 1 else None,
         ]
-        for verdict in verdicts
+        for verdict in sorted(verdicts, key=lambda verdict: section.teams.index(verdict.comparison.team))
     ]
     if not rows:
         return None

@@ -54,10 +54,10 @@ class Verdict:
         sentences = [
             f"Difference in return {_span(self.difference)}, {self.difference.seeds} seeds, {p_value}."
         ]
-        if self.outcome == UNDECIDED:
-            sentences.append(f"They could have detected a difference of about {_size(self.detectable)}.")
         if self.self_play and self.self_play != self.difference:
-            sentences.append(f"In self-play: {_span(self.self_play)}.")
+            sentences.append(f"In self-play {_span(self.self_play)}.")
+        if self.outcome == UNDECIDED:
+            sentences.append(f"A difference of about {_size(self.detectable)} could have been detected.")
         return " ".join(sentences + self.caveats)
 
 
@@ -71,17 +71,21 @@ def _span(estimate: Estimate) -> str:
 
 
 def questions(study: Study, section: Section) -> list[Comparison]:
-    """The declared comparisons that concern this section, then each of its baselines against the reference."""
+    """The declared comparisons that concern this section, then its baselines against the reference."""
     asked = {}
     for comparison in study.comparisons:
         if comparison.baseline in section.arms and comparison.team in section.teams:
             against, shipped = comparison.against, f"{comparison.against} (reference)"
             against = shipped if against not in section.arms and shipped in section.arms else against
             asked[comparison.team, comparison.baseline, against] = comparison.question
+    mentioned = {ANCHOR, *(name for _, *names in asked for name in names)}
     for label, arm in section.arms.items():
-        if REFERENCE_ANCHOR in section.arms and not arm.first.reference:
-            for team in arm.first.changed_teams():
-                asked.setdefault((team, label, REFERENCE_ANCHOR), "")
+        if arm.first.reference or arm.diagnostic:
+            continue
+        # Only a merge leaves a baseline unmentioned: `run` declares this comparison within a folder.
+        for against in [ANCHOR] * (label not in mentioned) + [REFERENCE_ANCHOR]:
+            for team in arm.first.changed_teams() if against in section.arms else ():
+                asked.setdefault((team, label, against), "")
     return [
         Comparison(team=team, baseline=baseline, against=against, question=question)
         for (team, baseline, against), question in asked.items()
