@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 from tests.results.synthetic import COMPARISONS, make_run, save, sweep
 from tom_bench import UsageError, load_results
 from tom_bench.cli import app
-from tom_bench.results import canvas, marl_eval, measures
+from tom_bench.results import canvas, marl_eval, measures, terminal
 from tom_bench.results.contents import Contents, all_tables
 from tom_bench.results.record import Comparison, Outcome
 from tom_bench.results.report import report
@@ -64,6 +64,19 @@ def test_the_terminal_shows_table_1_and_the_verdicts(reported):
     assert f"{good['return'].mean():.2f} ± " in row
     assert "1.889 (± 0.23)" in row
     assert "The adversary does better with second_order_adversary than with first_order." in printed
+
+
+def test_a_narrow_ascii_terminal_cuts_no_cell(reported, monkeypatch):
+    screen = io.TextIOWrapper(io.BytesIO(), "ascii")
+    monkeypatch.setattr(sys, "stdout", screen)
+    monkeypatch.setattr(terminal, "FILE_WIDTH", 60)
+    study = Study.load(reported[0])
+    terminal.show(Contents.of(study), "")
+    screen.seek(0)
+    printed = screen.read()
+    assert max(map(len, printed.splitlines())) <= 60
+    rows = all_tables(study)["physical_deception-table_1"].text_rows()
+    assert all(cell.replace("±", "+/-") in printed for row in rows for cell in row)
 
 
 def test_the_page_opens_with_verdicts_and_needs_nothing_else(reported):

@@ -27,8 +27,8 @@ from matplotlib.ticker import MaxNLocator  # noqa: E402
 
 COLOURS = ("#555555", "#0072B2", "#009E73", "#D55E00", "#CC79A7", "#E69F00", "#56B4E9")
 """Okabe and Ito's palette, with grey for black and without its yellow, which is faint on white."""
-STROKES = (("-", "o"), ((0, (5, 2)), "s"), ((0, (1, 1.3)), "^"), ((0, (6, 1.5, 1, 1.5)), "D"))
-STROKES += (((0, (2.5, 2.5)), "v"), ((0, (5, 1.5, 1, 1.5, 1, 1.5)), "P"), ((0, (10, 2)), "X"))
+DASHES = ((), (5, 2), (1, 1.3), (6, 1.5, 1, 1.5), (2.5, 2.5), (5, 1.5, 1, 1.5, 1, 1.5), (10, 2))
+MARKERS = "os^DvPX"
 WIDTH = 9.6
 """Of every figure, in inches, so that text is one size throughout the page."""
 FOOTNOTE = 0.25
@@ -58,7 +58,9 @@ Look = dict[str, Any]
 def looks(runs: Iterable[Run]) -> dict[str, Look]:
     """A colour, line style and marker for each label. The paper's baselines have theirs in every report."""
     kinds = [
-        {"color": colour, "linestyle": line, "marker": mark} for line, mark in STROKES for colour in COLOURS
+        {"color": colour, "linestyle": (0, dashes) if dashes else "-", "marker": marker}
+        for dashes, marker in zip(DASHES, MARKERS, strict=True)
+        for colour in COLOURS
     ]
     given = dict(zip(PAPER_BASELINES, kinds, strict=False))
     spare = cycle(kinds[len(given) :])
@@ -114,7 +116,8 @@ def draw_mean(axes: Axes, curves: list[dict[float, float]], look: Look, shade: b
 
 
 def draw_line(axes: Axes, x: Array, y: Array, interval: tuple[Array, Array] | None, look: Look) -> None:
-    axes.plot(x, y, **look | {"marker": look["marker"] if len(x) < 4 else ""}, linewidth=1.5, markersize=4)
+    # A line through very few points is hard to see, and through one is not drawn.
+    axes.plot(x, y, **look, markevery=None if len(x) < 4 else [], linewidth=1.5, markersize=4)
     if interval:
         axes.fill_between(x, *interval, color=look["color"], alpha=0.15, linewidth=0)
 
@@ -126,7 +129,10 @@ def legend_layout(labels: Sequence[str], width: float) -> tuple[int, float]:
 
 
 def legend(place: Axes | Figure, entries: dict[str, Look], width: float, **position: Any) -> None:
-    handles = [Line2D([], [], **look | {"marker": ""}, linewidth=1.8) for look in entries.values()]
+    handles = [
+        Line2D([], [], color=look["color"], linestyle=look["linestyle"], linewidth=1.8)
+        for look in entries.values()
+    ]
     columns, _ = legend_layout(list(entries), width)
     # matplotlib hides a label that starts with an underscore.
     texts = [f" {short(name)}" for name in entries]

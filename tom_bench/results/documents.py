@@ -15,7 +15,7 @@ PAGE = "index.html"
 
 def render(contents: Contents) -> dict[str, bytes]:
     """Every file, by its path in the report's folder."""
-    files = {}
+    files: dict[str, bytes] = {}
     for block in contents.blocks:
         if isinstance(block.content, Plot):
             files |= {

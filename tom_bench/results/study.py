@@ -42,7 +42,7 @@ class Arm:
 
     def marks(self, seeds: Iterable[int] = ()) -> list[str]:
         """What a reader must know before trusting this arm, which was expected to have `seeds`."""
-        statuses = Counter(run.record.status for run in self.runs)
+        statuses = Counter[str](run.record.status for run in self.runs)
         statuses["missing"] = len(set(seeds) - {run.spec.seed for run in self.runs})
         marks = [f"{statuses[kind]} {kind}" for kind in ("failed", "unfinished", "missing") if statuses[kind]]
         if any(run.record.off_standard for run in self.runs):

@@ -31,7 +31,7 @@ class Suite:
     @classmethod
     def of(cls, study: Study, team: str) -> "Suite | None":
         """None unless some baseline has scores on all the tasks, and there are several."""
-        by_task, labels, lost = {}, {}, 0
+        by_task, lost = {}, 0
         for section in study.sections:
             scores = {}
             for label, arm in section.arms.items():
@@ -40,8 +40,8 @@ class Suite:
                     scores[label] = np.array(values)
             if scores and not section.variant:
                 by_task[section] = scores
-                labels |= section.arms
                 lost += sum(not run.finished for run in section.runs)
+        labels = dict.fromkeys(label for section in by_task for label in section.arms)
         complete = [label for label in labels if all(label in scores for scores in by_task.values())]
         if len(by_task) < 2 or not complete:
             return None

@@ -37,7 +37,7 @@ def table_1(section: Section) -> Table | None:
         rows.append([arm.label, len(arm.finished), good, paper[0], adversary, paper[1], marks])
     return Table(
         "Table 1 beside the paper's" + (f" ({section.variant})" if section.variant else ""),
-        ["Baseline", "Seeds", "Good", "Good, paper", "Adversary", "Adversary, paper", "Marks"],
+        ["Baseline", "Seeds", "Good", "Paper: good", "Adversary", "Paper: adv.", "Marks"],
         rows,
         f"Final return in self-play. {INTERVALS} The paper's are means of 5 seeds of 20 episodes with two "
         "landmarks, with what it calls the variance in parentheses.",

@@ -1,51 +1,100 @@
 """The report in a terminal: the headline tables, then the verdicts, which stay on the screen."""
 
-from rich import box
+from collections.abc import Iterator
+from itertools import groupby
+
+from rich.cells import cell_len
 from rich.console import Console
-from rich.padding import Padding
-from rich.table import Table as Grid
 from rich.text import Text
 
 from tom_bench.results.contents import Contents
-from tom_bench.results.table import Table, printable
+from tom_bench.results.table import ABSENT, Table, printable
 from tom_bench.results.verdicts import BETTER, WORSE
 
 MOST_SETTINGS = 10
 """Rows of a search's ranking. The page has them all."""
+FILE_WIDTH = 120
+
+
+class _Screen:
+    def __init__(self) -> None:
+        self.console = Console(highlight=False)
+        if not self.console.is_terminal:
+            self.console.width = FILE_WIDTH
+
+    def spelt(self, words: str) -> str:
+        """A character that the terminal's encoding lacks must not cost the user the report."""
+        encoding, words = self.console.encoding, printable(words)
+        if encoding.startswith("utf"):
+            return words
+        return words.replace("±", "+/-").replace(ABSENT, "-").encode(encoding, "replace").decode(encoding)
+
+    def line(self, words: str = "", style: str = "") -> None:
+        self.console.print(Text(self.spelt(words), style), soft_wrap=True)
+
+    def paragraph(self, words: str, style: str = "", indent: int = 0) -> None:
+        for line in Text(self.spelt(words)).wrap(self.console, max(self.console.width - indent, 20)):
+            self.line(" " * indent + line.plain.rstrip(), style)
+
+    def table(self, table: Table) -> None:
+        rows = table.text_rows()
+        shown = rows[:MOST_SETTINGS] if "Rank" in table.columns else rows
+        by_team = table.columns[0] == "Team"
+        for team, group in groupby(shown, key=lambda row: row[0] if by_team else ""):
+            cells = zip(table.columns, table.numeric, *group, strict=True)
+            columns, shared = [], []
+            for name, numeric, *values in list(cells)[by_team:]:
+                # Said once in the title, these leave room for the numbers in 80 columns.
+                if name in ("Seeds", "Runs", "Marks") and len(set(values)) == 1:
+                    shared.append(values[0] if name == "Marks" else f"{name.lower()}: {values[0]}")
+                else:
+                    columns.append(_aligned([self.spelt(text) for text in (name, *values)], numeric))
+            details = ", ".join(filter(None, [team, *shared]))
+            self.line()
+            self.paragraph(f"{table.title} ({details})" if details else table.title, "bold")
+            for header, *lines in _fitted(columns, self.console.width):
+                self.line(header, "underline")
+                for line in lines:
+                    self.line(line.rstrip())
+        self.paragraph(f"The first {len(shown)} of {len(rows)}. " * (shown != rows) + table.note, "dim")
+
+
+def _aligned(texts: list[str], right: bool) -> list[str]:
+    width = max(map(cell_len, texts))
+    pads = (" " * (width - cell_len(text)) for text in texts)
+    return [pad + text if right else text + pad for pad, text in zip(pads, texts, strict=True)]
+
+
+def _fitted(columns: list[list[str]], width: int) -> Iterator[list[str]]:
+    """Blocks of lines. Columns that do not fit go below, beside the first again, so that no cell is cut."""
+
+    def lines(block: list[list[str]], gap: int) -> list[str]:
+        return [(" " * gap).join(row) for row in zip(*block, strict=True)]
+
+    first, *rest = columns
+    while True:
+        count = len(rest)
+        while count > 1 and cell_len(lines([first, *rest[:count]], 1)[0]) > width:
+            count -= 1
+        block, rest = [first, *rest[:count]], rest[count:]
+        yield lines(block, 2 if cell_len(lines(block, 2)[0]) <= width else 1)
+        if not rest:
+            return
 
 
 def show(contents: Contents, closing: str) -> None:
-    console = Console(highlight=False, markup=False, emoji=False)
-    if not console.is_terminal:
-        console.width = 140
-    # A name that the terminal's encoding lacks must not cost the user the report.
-    encoding = console.encoding
-
-    def text(words: str, style: str = "") -> Text:
-        words = printable(words)
-        if not encoding.startswith("utf"):
-            words = words.replace("±", "+/-").replace("–", "-").encode(encoding, "replace").decode(encoding)
-        return Text(words, style)
-
-    for chapter in contents.chapters:
-        for table in (block.content for block in chapter.blocks if block.headline):
-            assert isinstance(table, Table)
-            rows = table.text_rows()
-            shown = rows[:MOST_SETTINGS] if "Rank" in table.columns else rows
-            grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-            for name, numeric in zip(table.columns, table.numeric, strict=True):
-                grid.add_column(text(name), justify="right" if numeric else "left", overflow="fold")
-            for row in shown:
-                grid.add_row(*map(text, row))
-            more = f"The first {len(shown)} of {len(rows)}. " * (len(shown) < len(rows))
-            console.print("", text(table.title, "bold"), grid, text(more + table.note, "dim"), sep="\n")
+    screen = _Screen()
+    for block in contents.blocks:
+        if block.headline and isinstance(block.content, Table):
+            screen.table(block.content)
     for title, verdicts in contents.verdicts.items():
-        console.print("", text(f"Verdicts on {title}", "bold"), sep="\n")
+        screen.line()
+        screen.paragraph(f"Verdicts on {title}", "bold")
         for verdict in verdicts:
-            colour = {BETTER: "bold blue", WORSE: "bold red"}.get(verdict.outcome, "bold")
-            console.print(text(f"{verdict.outcome.capitalize()}: ", colour), text(verdict.claim), sep="")
-            console.print(Padding(text(verdict.evidence), (0, 0, 0, 2), expand=False))
-    console.print()
+            style = {BETTER: "bold blue", WORSE: "bold red"}.get(verdict.outcome, "")
+            screen.paragraph(f"{verdict.outcome.capitalize()}: {verdict.claim}", style)
+            screen.paragraph(verdict.evidence, "dim", indent=2)
+    screen.line()
     for notice in contents.notices:
-        console.print(text(notice, "yellow"))
-    console.print(text(closing), soft_wrap=True)
+        screen.paragraph(notice, "yellow")
+    screen.line(closing)

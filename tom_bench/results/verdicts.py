@@ -57,17 +57,19 @@ class Verdict:
         if self.self_play and self.self_play != self.difference:
             sentences.append(f"In self-play {_span(self.self_play)}.")
         if self.outcome == UNDECIDED:
-            sentences.append(f"A difference of about {_size(self.detectable)} could have been detected.")
+            size = number(self.detectable, _digits(self.detectable))
+            sentences.append(f"A difference of about {size} could have been detected.")
         return " ".join(sentences + self.caveats)
 
 
-def _size(value: float) -> str:
-    return number(value) if abs(value) >= 0.1 else f"{value:.2g}"
+def _digits(size: float) -> int:
+    return 2 if size >= 0.1 else 3 if size >= 0.01 else 4
 
 
 def _span(estimate: Estimate) -> str:
-    value = "+" * (estimate.value > 0) + _size(estimate.value)
-    return value if estimate.high is None else f"{value} ± {_size(estimate.high - estimate.value)}"
+    margin = 0 if estimate.high is None else estimate.high - estimate.value
+    digits = _digits(max(abs(estimate.value), margin))
+    return f"{estimate.value:+z.{digits}f} ± {number(margin, digits)}"
 
 
 def questions(study: Study, section: Section) -> list[Comparison]:
