@@ -13,6 +13,17 @@ from tom_bench.config import PPO, Evaluation, Plugin, RunSpec
 from tom_bench.results.record import Analysis, Manifest, Outcome, Record, Scaled
 from tom_bench.results.store import ANALYSIS, EPISODE, MANIFEST, RECORD, Store, write
 
+TINY = {
+    "frames": 800,
+    "ppo.envs": 16,
+    "evaluation.points": 2,
+    "evaluation.episodes": 8,
+    "evaluation.final_episodes": 16,
+    "compile": False,
+    "workers": 0,
+    "device": "cpu",
+}
+
 
 def plugin(name):
     return Plugin(

@@ -3,9 +3,12 @@ import subprocess
 import sys
 
 import pytest
+from typer.testing import CliRunner
 
-from tests.tracking.folders import analyse, curve, logged, read_offline, spec, store, write_report
+from tests.tracking.folders import TINY, analyse, curve, logged, read_offline, spec, store, write_report
 from tests.tracking.stand_in import KEY
+from tom_bench.cli import app
+from tom_bench.results.store import Store
 from tom_bench.tracking import follow, upload
 
 pytestmark = pytest.mark.usefixtures("offline")
@@ -51,6 +54,8 @@ def test_a_moved_and_resumed_folder_has_each_run_and_point_once(tmp_path, server
         store(moved)
     analyse(store(moved))
     write_report(moved)
+    # A command that was killed as it wrote a run leaves that folder without its receipt.
+    (read_offline(moved)[FIRST].folders[-1] / "tom-bench.json").unlink()
     for _ in range(2):
         assert upload(moved, "project")
 
@@ -81,3 +86,25 @@ def test_odd_and_long_names_respect_the_limits(tmp_path, monkeypatch):
         assert run["run_id"].isalnum()
         assert max(len(run["display_name"]), len(run["run_group"])) <= 128
         assert all(len(tag) <= 64 for tag in run.get("tags", []))
+
+
+def test_a_real_sweep_is_logged_as_it_is_stored(tmp_path):
+    root = tmp_path / "results"
+    keys = [f"{key}={value}" for key, value in TINY.items()]
+    arguments = ["run", "baselines=[first_order]", "seeds=2", *keys, "--out", str(root), "--wandb", "project"]
+    assert CliRunner().invoke(app, arguments, catch_exceptions=False).exit_code == 0
+    assert CliRunner().invoke(app, ["upload", str(root)], catch_exceptions=False).exit_code == 0
+
+    runs = read_offline(root)
+    assert [len(run.folders) for run in runs.values()] == [1, 1, 1]
+    for stored in Store(root).runs():
+        run = runs[f"physical_deception/first_order/seed-{stored.record.spec.seed}"]
+        assert run.points == stored.record.outcome.curve
+        assert stored.record.outcome.final.items() <= run.summary.items()
+        assert run.summary["good/fixed_opponent_return"] == stored.analysis.scaled["good"].mean_return
+    (report,) = runs["comparison/results"].points
+    assert {"table-file", "image-file", "video-file"} <= {str(value) for value in report.values()}
+    artifacts = [each for each in runs["comparison/results"].records["artifact"] if each["type"] == "results"]
+    assert {"results.csv", "report/index.html"} <= {
+        file["path"] for file in artifacts[0]["manifest"]["contents"]
+    }

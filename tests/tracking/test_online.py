@@ -1,13 +1,16 @@
 import json
 import shutil
 import socket
+import subprocess
+import sys
 
 import pytest
+from filelock import FileLock
 
 from tests.tracking.folders import analyse, curve, logged, spec, store, wait_for, write_report
 from tests.tracking.stand_in import KEY
 from tom_bench.errors import UsageError
-from tom_bench.tracking import follow, logger, upload
+from tom_bench.tracking import follow, logger, upload, worker
 
 FIRST = "maze/first_order/seed-0"
 
@@ -132,3 +135,29 @@ def test_without_a_good_key_the_advice_comes_before_training(tmp_path, monkeypat
     assert "wandb login" in str(refusal.value)
     assert "WANDB_MODE=offline" in str(refusal.value)
     assert not (tmp_path / "results").exists()
+
+
+def test_the_logger_has_the_folder_to_itself_and_ends_with_a_killed_command(tmp_path, server, capfd):
+    root = tmp_path / "results"
+    store(root, points=2, status="unfinished")
+    code = "import sys, tom_bench.tracking as t\nwith t.follow(sys.argv[1], 'project'): sys.stdin.read()"
+    with subprocess.Popen([sys.executable, "-c", code, root], stdin=subprocess.PIPE) as command:
+        wait_for(lambda: any(run.history for run in list(server.runs.values())))
+        assert not upload(root, "project")
+        assert "Another command is logging" in capfd.readouterr().err
+        command.kill()
+    FileLock(root / worker.LOCK).acquire(timeout=60).lock.release()
+
+    store(root)
+    write_report(root)
+    assert upload(root)
+    assert_each_point_once(server.named("train")[FIRST], curve())
+
+
+def test_a_folder_that_grows_keeps_its_comparison(tmp_path, server):
+    for seed in (0, 1):
+        store(tmp_path / "results", spec(seed))
+        write_report(tmp_path / "results")
+        assert upload(tmp_path / "results", "project")
+    assert len(server.runs) == 3
+    assert len(server.named("comparison")["comparison/results"].history) == 2

@@ -8,22 +8,12 @@ from statistics import fmean
 import pytest
 import yaml
 
-from tests.tracking.folders import analyse, spec, store
+from tests.tracking.folders import TINY, analyse, spec, store
 from tom_bench.errors import UsageError
 from tom_bench.launch.failures import RunError
 from tom_bench.results.store import Store
 from tom_bench.tracking import search_files, trial, upload
 
-TINY = {
-    "frames": 800,
-    "ppo.envs": 16,
-    "evaluation.points": 2,
-    "evaluation.episodes": 8,
-    "evaluation.final_episodes": 16,
-    "compile": False,
-    "workers": 0,
-    "device": "cpu",
-}
 CLEAN = "method: random\nparameters:\n  ppo.learning_rate:\n    min: 0.001\n    max: 0.01\n"
 
 

@@ -38,15 +38,17 @@ def log_in(hint: str = OFFLINE_HINT) -> None:
     wandb = import_wandb()
     advice = f"Run `wandb login` or set WANDB_API_KEY, {hint}."
     try:
-        if not wandb.login(prompt=False, verify=False):
-            raise UsageError(f"No W&B API key was found. {advice}")
+        found = wandb.login(prompt=False, verify=True)
     except wandb.errors.AuthenticationError as error:
-        raise UsageError(f"{describe(error)}\n{advice}") from None
-    try:
-        wandb.login(prompt=False, verify=True)
-    except wandb.errors.AuthenticationError as error:
-        if re.search(r"\b40[13]\b|invalid credentials|not logged in", str(error)):
+        if re.search(r" 401\b|unauthorized|invalid credentials|not logged in", str(error).lower()):
             raise UsageError(f"W&B rejected the API key. {advice}") from None
+        # The same error stands for a malformed key and a server that is down. Only the first recurs here.
+        try:
+            found = wandb.login(prompt=False, verify=False)
+        except wandb.errors.AuthenticationError:
+            raise UsageError(f"{describe(error)}\n{advice}") from None
+    if not found:
+        raise UsageError(f"No W&B API key was found. {advice}")
 
 
 def describe(error: object) -> str:

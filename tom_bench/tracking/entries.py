@@ -47,7 +47,7 @@ class Trial(Stored):
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "", separator: str = "/") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in values.items():
         if isinstance(value, Mapping):
             flat |= flatten(value, f"{prefix}{key}{separator}", separator)
@@ -68,7 +68,7 @@ def settings(spec: RunSpec) -> dict[str, Any]:
 def _summary(run: StoredRun) -> dict[str, Any]:
     outcome = run.record.outcome
     analysis = run.analysis if run.record.status == "finished" else Analysis()
-    by_team = {
+    by_team: dict[str, Mapping[str, Any]] = {
         "panel_return": analysis.panel,
         "reference_panel_return": analysis.reference_panel,
         "fixed_opponent_return": {team: scaled.mean_return for team, scaled in analysis.scaled.items()},

@@ -23,7 +23,7 @@ from tom_bench.tracking.identity import Identities
 from tom_bench.tracking.names import Target
 
 # Seconds without progress after which a command stops waiting for W&B.
-LOGIN_PATIENCE, FINISH_PATIENCE, INTERRUPT_PATIENCE, UPLOAD_PATIENCE = 10, 30, 3, 60
+LOGIN_PATIENCE, FINISH_PATIENCE, INTERRUPT_PATIENCE, UPLOAD_PATIENCE = 10, 45, 3, 90
 
 
 class _Worker:
@@ -38,7 +38,7 @@ class _Worker:
             [sys.executable, "-P", "-m", "tom_bench.tracking.worker", *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
+            stderr=subprocess.DEVNULL,
             bufsize=0,
             # A wandb service of the caller's own must not be shared, as this process may be killed.
             env={name: value for name, value in os.environ.items() if name != "WANDB_SERVICE"},
@@ -50,9 +50,6 @@ class _Worker:
         assert self._process.stdout
         with self._process.stdout as lines:
             for line in lines:
-                # When a server refuses a run's data for good, this warning is the only sign that wandb gives.
-                if b"Fatal error" in line:
-                    self._messages.put(("fault", "the server refused some data"))
                 with suppress(ValueError, TypeError):
                     kind, value = json.loads(line)
                     self._messages.put((kind, value))
@@ -69,6 +66,8 @@ class _Worker:
     def check_login(self) -> None:
         """Raise the worker's refusal, if any. A server that does not answer in time is no reason to stop."""
         list(self._until("started", None))
+        if not {"started", "refused"} & self._heard.keys():
+            raise UsageError(f"wandb could not start: {self._heard.get('fault', 'its process ended')}")
         list(self._until("ready", LOGIN_PATIENCE))
         if "refused" in self._heard:
             raise UsageError(self._heard["refused"])

@@ -85,10 +85,10 @@ def _trials(parameters: Layer) -> Iterator[dict[str, Any]]:
     """Trials that between them hold every example."""
     examples = {key: values for key, given in parameters.items() if (values := _examples(key, given))}
     for index in range(max(map(len, examples.values()), default=1)):
-        values = yaml_files.Placed()
-        values.update({key: each[min(index, len(each) - 1)] for key, each in examples.items()})
-        values.places = {key: parameters[key].place for key in examples}
-        yield values
+        chosen = yaml_files.Placed()
+        chosen.update({key: each[min(index, len(each) - 1)] for key, each in examples.items()})
+        chosen.places = {key: parameters[key].place for key in examples}
+        yield chosen
 
 
 def _check(parameters: Layer) -> None:

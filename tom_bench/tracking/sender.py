@@ -2,7 +2,6 @@
 
 import csv
 import hashlib
-import os
 import threading
 from contextlib import suppress
 from dataclasses import asdict
@@ -37,10 +36,11 @@ SETTINGS: dict[str, Any] = {
 }
 
 
-def _cell(text: str) -> float | str | None:
+def _column(cells: tuple[str, ...]) -> list[Any]:
+    """Numbers if every cell is one, so that W&B can sort and plot them; otherwise text."""
     with suppress(ValueError):
-        return float(text)
-    return text or None
+        return [float(text) if text else None for text in cells]
+    return list(cells)
 
 
 def _medium(path: Path) -> Any:
@@ -50,7 +50,8 @@ def _medium(path: Path) -> Any:
         return wandb.Image(str(path))
     with path.open(encoding="utf-8-sig", newline="") as file:
         columns, *rows = csv.reader(file)
-    return wandb.Table(columns, [[_cell(text) for text in row] for row in rows], allow_mixed_types=True)
+    values = map(_column, zip(*rows, strict=True))
+    return wandb.Table(columns, [list(row) for row in zip(*values, strict=True)])
 
 
 def _fingerprint(entry: Entry) -> str:
@@ -64,9 +65,9 @@ def _fingerprint(entry: Entry) -> str:
 class Sender:
     """Different entries may be sent from different threads at once."""
 
-    def __init__(self, root: Path, target: Target, offline: bool) -> None:
-        self.target, self.offline = target, offline
-        self.home = Path(os.environ.get("WANDB_DIR") or root).expanduser()
+    def __init__(self, home: Path, target: Target, offline: bool) -> None:
+        """wandb keeps its files in `home`/wandb."""
+        self.home, self.target, self.offline = home, target, offline
         self._offline = OfflineRuns(self.home / "wandb") if offline else None
         self._open: dict[str, Any] = {}
         self._media_lock = threading.Lock()
@@ -97,6 +98,10 @@ class Sender:
             self._open[entry.id] = run
             return
         run.finish(exit_code=int(entry.status != "finished"))
+        # When the server refuses a run's data for good, wandb closes the run as usual and only logs it.
+        log = Path(run.settings.log_internal)
+        if log.is_file() and b"filestream: fatal error" in log.read_bytes():
+            raise ConnectionError("the server refused some data")
         if self._offline:
             self._offline.add(Path(run.settings.sync_dir), run.id, len(entry.points), fingerprint)
 

@@ -19,13 +19,13 @@ from tom_bench.results.store import MANIFEST
 from tom_bench.tracking import client
 from tom_bench.tracking.names import Target
 
-POLL_SECONDS = 3
+POLL_SECONDS, LONGEST_PAUSE = 3, 600
 LOCK = ".wandb.lock"
 
 
 def _say(kind: str, value: Any = None) -> None:
-    # One write, on a line of its own, as wandb's warnings share the pipe.
-    os.write(1, f"\n{json.dumps([kind, value])}\n".encode())
+    # One write, as several threads report.
+    os.write(1, f"{json.dumps([kind, value])}\n".encode())
 
 
 def _listen(finishing: threading.Event) -> None:
@@ -44,10 +44,10 @@ def _mirror(root: Path, target: Target, live: bool, finishing: threading.Event) 
     from tom_bench.tracking.mirror import Mirror
     from tom_bench.tracking.sender import Sender
 
-    sender = Sender(root, target, offline=mode == "offline")
-    _say("ready", str(sender.home / "wandb") if sender.offline else None)
+    home, offline = Path(os.environ.get("WANDB_DIR") or root).expanduser(), mode == "offline"
+    _say("ready", str(home / "wandb") if offline else None)
 
-    if sender.offline:
+    if offline:
         # Nobody is watching, and each return to an offline run would add a folder.
         finishing.wait()
     while not (root / MANIFEST).exists():
@@ -55,11 +55,14 @@ def _mirror(root: Path, target: Target, live: bool, finishing: threading.Event) 
             return
     try:
         with FileLock(root / LOCK, timeout=-1 if live else POLL_SECONDS):
-            mirror = Mirror(root, sender, lambda done, total: _say("sent", [done, total]))
-            while live and not finishing.wait(POLL_SECONDS):
-                # What fails now is tried again, and is reported if it still fails at the end.
+            mirror = Mirror(
+                root, Sender(home, target, offline), lambda done, total: _say("sent", [done, total])
+            )
+            pause = POLL_SECONDS
+            while live and not finishing.wait(pause):
+                # What fails now is tried again ever more rarely, and is reported if it fails at the end.
                 with suppress(OSError, UsageError):
-                    mirror.update(last=False)
+                    pause = min(4 * pause, LONGEST_PAUSE) if mirror.update(last=False) else POLL_SECONDS
             for fault in mirror.update(last=True):
                 _say("fault", fault)
     except Timeout:
