@@ -62,7 +62,7 @@ def test_one_seed_gives_no_verdict(tmp_path):
 def test_a_missing_panel_is_explained(tmp_path):
     runs = sweep(["no_belief", "second_order_good"], effects={"second_order_good": 100})
     for _, analysis in runs:
-        analysis.panel.clear()
+        analysis.panel, analysis.panel_name = {}, ""
     (verdict,) = verdicts(save(tmp_path, runs, [QUESTION[0].model_copy(update={"against": "no_belief"})]))
     assert verdict.outcome == "no verdict"
     assert "two finished seeds of first_order" in verdict.evidence

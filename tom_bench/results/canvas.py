@@ -56,15 +56,19 @@ Look = dict[str, Any]
 
 
 def looks(runs: Iterable[Run]) -> dict[str, Look]:
-    """A colour, line style and marker for each label. The paper's baselines have theirs in every report."""
+    """A colour, line style and marker for each label. The paper's baselines always have one colour."""
     kinds = [
         {"color": colour, "linestyle": (0, dashes) if dashes else "-", "marker": marker}
         for dashes, marker in zip(DASHES, MARKERS, strict=True)
         for colour in COLOURS
     ]
     given = dict(zip(PAPER_BASELINES, kinds, strict=False))
-    spare = cycle(kinds[len(given) :])
-    for label in dict.fromkeys(run.label for run in sorted(runs, key=baseline_order)):
+    runs = sorted(runs, key=baseline_order)
+    for run in runs:
+        if run.reference and run.spec.baseline in PAPER_BASELINES:
+            given[run.label] = kinds[len(COLOURS) + PAPER_BASELINES.index(run.spec.baseline)]
+    spare = cycle([kind for kind in kinds if kind not in given.values()])
+    for label in dict.fromkeys(run.label for run in runs):
         if label not in given:
             given[label] = next(spare)
     return given

@@ -119,7 +119,7 @@ def _notices(study: Study, has_verdicts: bool) -> list[str]:
             )
     if any(run.tuning for run in study.runs):
         notices.append(
-            "A search ranks settings on tuning seeds and gives no verdicts. Run its best.yaml for those."
+            "A search ranks settings on tuning seeds and gives no verdicts: those need the reporting seeds."
         )
     if study.sections and not has_verdicts:
         notices.append(f"No verdicts: they need a declared comparison, or a baseline beside {ANCHOR}.")

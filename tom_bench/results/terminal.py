@@ -19,6 +19,7 @@ FILE_WIDTH = 120
 class _Screen:
     def __init__(self) -> None:
         self.console = Console(highlight=False)
+        self.notes: set[str] = set()
         if not self.console.is_terminal:
             self.console.width = FILE_WIDTH
 
@@ -56,7 +57,11 @@ class _Screen:
                 self.line(header, "underline")
                 for line in lines:
                     self.line(line.rstrip())
-        self.paragraph(f"The first {len(shown)} of {len(rows)}. " * (shown != rows) + table.note, "dim")
+        if shown != rows:
+            self.line(f"The first {len(shown)} of {len(rows)}.", "dim")
+        if table.note not in self.notes:
+            self.notes.add(table.note)
+            self.paragraph(table.note, "dim")
 
 
 def _aligned(texts: list[str], right: bool) -> list[str]:
