@@ -24,8 +24,10 @@ class Batch(Stored):
 
     @property
     def name(self) -> str:
-        runs = "\n".join(Store(Path()).folder(spec).as_posix() for spec in self.specs)
-        return hashlib.sha256(runs.encode()).hexdigest()[:16]
+        """A hash of all but where the files lie, so that no other batch can take up its checkpoints."""
+        run = {"task": {"source"}, "teams": {"__all__": {"source"}}}
+        content = self.model_dump_json(exclude={"specs": {"__all__": run}})  # type: ignore[arg-type]
+        return hashlib.sha256(content.encode()).hexdigest()[:16]
 
     @property
     def frames(self) -> int:

@@ -70,6 +70,7 @@ class Expansion:
             for entry in entries.values():
                 layer = sweep.settings | _inherited(entry, entries) | sweep.overrides
                 self._add(task, entry.baseline, layer, points)
+        self.notes = list(dict.fromkeys(self.notes))
         if not self.records:
             raise UsageError(" ".join([*self.notes, "That leaves nothing to run."]))
 
@@ -99,12 +100,12 @@ class Expansion:
     def _add(self, task: type[Task], baseline: Baseline, layer: Layer, points: list[Layer]) -> None:
         plugin = catalog.describe(task)
         standard = self._spec(task, plugin, baseline, {}, check=False)
-        if baseline.needs_adversary and ADVERSARY not in standard.teams:
-            self.notes.append(f"Skipping {baseline.name} on {task.name}, which has no adversary.")
-            return
         usual, variants = dotted(standard), set()
         for point in points:
             spec = self._spec(task, plugin, baseline, layer | point, check=True)
+            if baseline.needs_adversary and ADVERSARY not in spec.teams:
+                self.notes.append(f"Skipping {baseline.name} on {task.name}, which has no adversary.")
+                continue
             # A key that this task or method lacks drops out, and the points that then coincide run once.
             values = dict(_spelt(spec))
             variant = ",".join(f"{key}={values[key]}" for key in sorted(point) if key in values)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from dataclasses import dataclass
 
 import torch
@@ -40,6 +41,8 @@ class Placement:
             if asked and asked != devices:
                 raise UsageError("On Slurm, slurm.gpu chooses the device. Leave `device` out.")
             return cls(keys, slurm, devices)
+        if keys.compile is True and not shutil.which(compiler := os.environ.get("CXX", "g++")):
+            raise UsageError(f"compile=true needs a C++ compiler, and {compiler} is not on the PATH.")
         present = torch.cuda.device_count() if torch.cuda.is_available() else 0
         for name in asked:
             if name != "cpu" and int(name.removeprefix("cuda:")) >= present:

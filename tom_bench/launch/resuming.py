@@ -111,10 +111,11 @@ class Plan:
             batch.name
             for batch in earlier
             if Checkpoints(batch.folder(store)).exist() or (batch.folder(store) / JOB).exists()
+            if all(store.folder(spec) in stored for spec in batch.specs)
         }
-        valued = ended | {
-            store.folder(spec) for batch in earlier if batch.name in begun for spec in batch.specs
-        }
+        valued = set(ended)
+        for batch in earlier:
+            valued.update(map(store.folder, batch.specs if batch.name in begun else ()))
         valued |= {folder for folder, record in stored.items() if record.outcome.frames}
 
         kept = _Settled([record.spec for folder, record in stored.items() if folder in valued])
@@ -132,10 +133,8 @@ class Plan:
             for f, record in stored.items()
             if f not in valued and f not in wanted and new.conflict(record.spec)
         ]
-        records = [
-            record for folder, record in wanted.items() if folder not in valued or folder not in stored
-        ]
-        for folder in valued & stored.keys():
+        records = [record for folder, record in wanted.items() if folder not in valued]
+        for folder in valued:
             if (spec := new.relocated(stored[folder].spec)) != stored[folder].spec:
                 records.append(stored[folder].model_copy(update={"spec": spec}))
 

@@ -31,7 +31,7 @@ def run(
     out: str | Path | None = None,
     *,
     wandb: str | None = None,
-    slurm: bool = False,
+    slurm: bool | Mapping[str, Any] = False,
     dry_run: bool = False,
     **keys: Any,
 ) -> "DataFrame | None":
@@ -40,7 +40,9 @@ def run(
     `overrides` maps dotted keys to values; keywords such as `seeds=2` or `ppo={"envs": 64}` work too.
     Repeating a call resumes it. Raises `UsageError` before any work, and `RunError` if a run did not finish.
     """
-    request = sweeps.load(str(sweep), {**(overrides or {}), **keys}, slurm)
+    if isinstance(slurm, Mapping):
+        keys["slurm"] = slurm
+    request = sweeps.load(str(sweep), {**(overrides or {}), **keys}, slurm is not False)
     store = Store(Path(out or Path("results") / request.name).expanduser().resolve())
     store.check_usable()
 

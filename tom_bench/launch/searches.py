@@ -12,7 +12,6 @@ from pydantic import Field
 from tom_bench.config import Settings
 from tom_bench.launch.given import Layer, flatten, validate
 
-FIRST_TUNING_SEED = 1_000
 TUNABLE = ("ppo", "method", "model", "schedule")
 """What belongs to a baseline. The task, the budget and the evaluation belong to the protocol."""
 VARIABLE = (*TUNABLE, "task", "frames", "evaluation")

@@ -13,8 +13,9 @@ from tom_bench.errors import UsageError, unknown
 from tom_bench.launch import baselines
 from tom_bench.launch.baselines import Baseline
 from tom_bench.launch.given import Given, Layer, flatten, group, validate
-from tom_bench.launch.searches import FIRST_TUNING_SEED, TUNABLE, Space
+from tom_bench.launch.searches import TUNABLE, Space
 from tom_bench.results.record import Comparison
+from tom_bench.results.store import FIRST_TUNING_SEED
 
 MAX_RUNS = 20_000
 DEFAULT = "paper"

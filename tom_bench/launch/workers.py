@@ -7,7 +7,8 @@ import sys
 import threading
 import time
 from collections import defaultdict, deque
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection, wait
 from types import ModuleType
@@ -46,6 +47,20 @@ class _Messenger:
 def can_fork() -> bool:
     """A fork inherits the imports. It is not safe beside CUDA, nor on macOS."""
     return sys.platform == "linux" and not torch.cuda.is_available()
+
+
+@contextmanager
+def _clean_start() -> Iterator[None]:
+    """A process started here does not run the user's script again, and is deaf to Ctrl-C from its birth."""
+    script, in_charge = sys.modules["__main__"], threading.current_thread() is threading.main_thread()
+    sys.modules["__main__"] = ModuleType("__main__")
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN) if in_charge else None
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = script
+        if in_charge:
+            signal.signal(signal.SIGINT, handler)
 
 
 def _die_with_parent() -> None:
@@ -156,13 +171,8 @@ class Pool:
         ours, theirs = context.Pipe()
         arguments = theirs, self.store, device, self.placement.keys.checkpoint_seconds
         process = context.Process(target=_serve, args=arguments)
-        # A spawned process would run the user's script again, unless it sees none.
-        script = sys.modules["__main__"]
-        sys.modules["__main__"] = ModuleType("__main__")
-        try:
+        with _clean_start():
             process.start()
-        finally:
-            sys.modules["__main__"] = script
         theirs.close()
         self.workers.append(_Worker(device, process, ours))
 

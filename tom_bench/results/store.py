@@ -23,6 +23,8 @@ MANIFEST, RECORD, ANALYSIS, POLICY, EPISODE = (
     "policy.pt",
     "episode.gif",
 )
+FIRST_TUNING_SEED = 1_000
+"""Searches use the seeds from here up, and reported runs those below."""
 LOCK = ".lock"
 LOCK_SECONDS = 2
 """Long enough for the workers of a command that was just killed to be gone."""

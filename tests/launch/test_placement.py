@@ -1,0 +1,73 @@
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+from tom_bench.launch import batches, workers
+from tom_bench.launch.placement import Placement
+from tom_bench.training import sizing
+
+
+@pytest.fixture
+def form(expand, monkeypatch):
+    monkeypatch.setenv("CXX", sys.executable)
+
+    def run(arguments):
+        expansion = expand(arguments)
+        placement = Placement.choose(expansion.sweep.keys, expansion.sweep.slurm)
+        specs = [record.spec for record in expansion.records]
+        formed = batches.form(specs, placement)
+        assert [spec for batch in formed for spec in batch.specs] == specs
+        return formed
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("arguments", "sizes"),
+    [
+        ("seeds=4 workers=1", [4]),
+        ("seeds=4 workers=2", [2, 2]),
+        ("seeds=12 workers=2 batch=4", [3, 3, 3, 3]),
+        ("seeds=5 workers=1 batch=4", [3, 2]),
+        ("seeds=5 workers=1 batch=4 compile=true", [1] * 5),
+        ("seeds=3 workers=2 baselines=[no_belief,first_order]", [3, 3]),
+    ],
+)
+def test_batches_fill_the_workers_evenly(form, arguments, sizes):
+    assert [len(batch.specs) for batch in form(arguments)] == sizes
+
+
+def test_runs_are_spread_over_gpus_and_split_to_fit(form, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(sizing, "max_batch", lambda spec, device: {"cuda:0": 100, "cuda:1": 6}[device])
+    assert [len(batch.specs) for batch in form("seeds=10 workers=4 device=cuda")] == [10]
+    assert [len(batch.specs) for batch in form("seeds=6 workers=4 device=[cuda:0,cuda:1]")] == [3, 3]
+    assert [len(batch.specs) for batch in form("seeds=24 workers=4 device=[cuda:0,cuda:1]")] == [6] * 4
+
+
+def test_workers_start_on_different_architectures_and_stay_there(form):
+    queue = workers._Queue(form("seeds=2 batch=1 baselines=[no_belief,first_order]"))
+    one, first = queue.take("", [])
+    two, second = queue.take("", [one])
+    assert first.specs[0].baseline != second.specs[0].baseline
+    assert queue.take(two, [one])[1].specs[0].baseline == second.specs[0].baseline
+    assert queue.take(two, [one])[0] == one
+
+
+def test_compiling_without_a_compiler_is_refused(command, monkeypatch):
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    status, printed = command("run tiny.yaml compile=true")
+    assert status == 2
+    assert "needs a C++ compiler" in printed
+
+
+def test_a_dry_run_shows_the_plan_and_writes_nothing(command):
+    status, printed = command("run tiny.yaml seeds=3 batch=2 --dry-run")
+    assert status == 0
+    assert "3 runs in 2 batches" in printed
+    assert "guess  no_belief  seed 2" in printed
+    assert "Estimated memory" in printed
+    assert not Path("results").exists()
