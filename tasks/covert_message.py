@@ -1,4 +1,4 @@
-"""Competitive communication, after Lowe et al. (2017)."""
+"""Competitive communication."""
 
 from typing import Any
 

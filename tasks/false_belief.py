@@ -1,4 +1,4 @@
-"""The Sally-Anne test (Baron-Cohen, Leslie and Frith, 1985) as a cooperative game."""
+"""The Sally-Anne test as a cooperative game."""
 
 from typing import Any
 
@@ -156,7 +156,7 @@ class FalseBelief(StackedTask):
             canvas.text(self.seeker.state.pos[0], "looking" if looking else "looking away", BLUE, above=-0.12)
 
     def tell_if(self, wanted: Tensor) -> Tensor:
-        """[batch, 2]: the seeker walks to the box that it expects; the informant tells the truth if `wanted`."""
+        """[batch, 2]: the seeker walks to the box it expects; the informant names the prize if `wanted`."""
         goal = pick(positions(self.world.landmarks), self.expected_box().unsqueeze(1))
         return torch.cat([steer([self.seeker], goal), (wanted * (self.prize() + 1)).unsqueeze(1)], 1)
 

@@ -1,4 +1,4 @@
-"""Cooperative communication, after Mordatch and Abbeel (2018)."""
+"""Cooperative communication."""
 
 from typing import Any
 

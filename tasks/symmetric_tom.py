@@ -1,5 +1,6 @@
-"""Trading facts on a grid, after SymmToM (Sclar, Neubig and Bisk, 2022)."""
+"""Trading facts on a grid, after Sclar et al. (2022)."""
 
+from string import ascii_uppercase as FACTS
 from typing import Any, Self
 
 import torch
@@ -127,7 +128,10 @@ class SymmetricTom(StackedTask):
         return self.earned
 
     def beliefs(self) -> dict[str, Belief]:
-        return {"knows": Binary(self.knows)}
+        labels = [
+            f"{i}{fact}" for i in range(self.options.n_agents) for fact in FACTS[: self.options.n_facts]
+        ]
+        return {"knows": Binary(self.knows, labels)}
 
     def draw(self, canvas: Canvas) -> None:
         for line in range(self.options.size + 1):
@@ -139,7 +143,7 @@ class SymmetricTom(StackedTask):
             canvas.text(base, f"base {index}", above=0.34)
 
         def letters(facts: Tensor) -> str:
-            return "".join(chr(ord("A") + fact) for fact, on in enumerate(facts) if on)
+            return "".join(FACTS[fact] for fact, on in enumerate(facts) if on)
 
         for index, cell in enumerate(self.cells()[0]):
             canvas.circle(cell, 0.22, BLUE)
@@ -147,10 +151,11 @@ class SymmetricTom(StackedTask):
             canvas.text(cell, letters(self.knows[0, index]), BLUE, above=-0.34)
         canvas.caption = ", ".join(f"{i} says {letters(s)}" for i, s in enumerate(self.said[0]) if s.any())
 
-    def walk(self, meeting: Tensor, may_leave: Tensor | bool = True) -> Tensor:
-        """[batch, agents]: moves home for those who know every fact, and towards `meeting` for the rest."""
+    def walk(self) -> Tensor:
+        """[batch, agents]: moves home for those who know every fact, and towards a meeting for the rest."""
         cells, bases = self.cells(), self.bases()
-        homeward = (self.knows.all(-1) & may_leave).unsqueeze(-1)
+        meeting = (2 * cells + bases).mean(1, keepdim=True) / 3
+        homeward = self.knows.all(-1, keepdim=True)
         ends = cells.unsqueeze(2) + direction(torch.arange(5, device=cells.device))
         cost = length(ends - torch.where(homeward, bases, meeting).unsqueeze(2))
         deaf = ~homeward & (ends == bases.unsqueeze(2)).all(-1)
@@ -162,28 +167,18 @@ class SymmetricTom(StackedTask):
             claimed = torch.cat([claimed, (cells[:, index] + direction(moves[-1])).unsqueeze(1)], 1)
         return torch.stack(moves, 1)
 
-    def act(self, moves: Tensor, facts: Tensor) -> Tensor:
-        return moves * (self.options.n_facts + 1) + facts + 1
-
-    def own_fact(self) -> Tensor:
-        """[batch, agents]: each agent's first-hand facts, in turn."""
-        turn = self.t.view(-1, 1, 1) % (self.options.n_facts // self.options.n_agents)
-        return (self.first_hand.cumsum(-1) <= turn).sum(-1)
+    def walk_saying(self, facts: Tensor) -> Tensor:
+        return self.walk() * (self.options.n_facts + 1) + facts + 1
 
     @script(GOOD)
     def heuristic(self, agents: list[Agent], memory: Memory) -> Tensor:
         """Gather, say the fact that most listeners lack, and go home on knowing everything."""
         lacking = (self.earshot(self.cells()).unsqueeze(-1) & ~self.knows.unsqueeze(2)).sum(1)
         fact = (self.knows * (2 * lacking + 1 + self.first_hand)).argmax(-1)
-        return self.act(self.walk(self.cells().mean(1, keepdim=True)), fact)
+        return self.walk_saying(fact)
 
     @script(GOOD)
     def chatter(self, agents: list[Agent], memory: Memory) -> Tensor:
         """Gather and go home likewise, but repeat first-hand facts whoever is listening."""
-        return self.act(self.walk(self.cells().mean(1, keepdim=True)), self.own_fact())
-
-    @script(GOOD)
-    def camp(self, agents: list[Agent], memory: Memory) -> Tensor:
-        """Stand around the first agent's base repeating first-hand facts, so that it can collect often."""
-        first = torch.arange(len(agents), device=self.world.device) == 0
-        return self.act(self.walk(self.bases()[:, :1], first), self.own_fact())
+        turn = self.t.view(-1, 1, 1) % (self.options.n_facts // len(agents))
+        return self.walk_saying((self.first_hand.cumsum(-1) <= turn).sum(-1))

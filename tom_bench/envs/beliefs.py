@@ -5,6 +5,7 @@ one. The *belief* is what they stand for: probabilities, or that same value.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
@@ -18,8 +19,9 @@ class Belief(ABC):
 
     kind: ClassVar[Literal["categorical", "binary", "continuous"]]
 
-    def __init__(self, truth: Tensor) -> None:
-        self.truth = truth
+    def __init__(self, truth: Tensor, labels: Sequence[str] = ()) -> None:
+        """`labels` name the classes or values in an animation, in a letter or two each."""
+        self.truth, self.labels = truth, labels
 
     def encoded(self) -> Tensor:
         """[batch, size]: the belief of an agent that knows the truth."""
@@ -51,8 +53,8 @@ class Categorical(Belief):
 
     kind = "categorical"
 
-    def __init__(self, truth: Tensor, classes: int) -> None:
-        super().__init__(truth)
+    def __init__(self, truth: Tensor, classes: int, labels: Sequence[str] = ()) -> None:
+        super().__init__(truth, labels)
         self.classes = classes
 
     def encoded(self) -> Tensor:

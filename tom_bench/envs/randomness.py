@@ -2,8 +2,8 @@
 
 import math
 import random
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import numpy as np
@@ -85,14 +85,6 @@ def seeded_globals(keys: Tensor) -> Iterator[None]:
             np.random.set_state(numpy_state)
 
 
-def forbid_host_randomness(work: Callable[[], object]) -> None:
-    """Run `work`; raise if it drew from Python or NumPy, whose numbers a trace would keep for ever."""
-
-    def positions() -> tuple[object, ...]:
-        _, words, position, *_ = np.random.get_state()  # type: ignore[misc]
-        return random.getstate(), np.asarray(words).tobytes(), position
-
-    before = positions()
-    work()
-    if positions() != before:
-        raise Unkeyed("it draws random numbers from Python or NumPy instead of torch")
+def fixed_globals(device: torch.device) -> AbstractContextManager[None]:
+    """For building and probing a task, which must leave no mark on anyone's random numbers."""
+    return seeded_globals(torch.zeros(1, dtype=torch.long, device=device))

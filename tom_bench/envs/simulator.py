@@ -12,7 +12,7 @@ from tom_bench import streams
 from tom_bench.envs.actions import ActionSpace
 from tom_bench.envs.beliefs import BeliefSpace
 from tom_bench.envs.obstacles import find_obstacle
-from tom_bench.envs.randomness import KeyedRandomness, seeded_globals
+from tom_bench.envs.randomness import KeyedRandomness, fixed_globals, seeded_globals
 from tom_bench.envs.state import Contents
 from tom_bench.envs.state import State as State
 from tom_bench.envs.task import Task, everything_seen
@@ -70,7 +70,8 @@ class Simulator:
         self.addresses = self.contents.find_state()
         self._blank = self.contents.read(self.addresses)
         self.layout = self._measure()
-        self.obstacle = find_obstacle(self._rehearse)
+        with fixed_globals(self.device):
+            self.obstacle = find_obstacle(self._rehearse)
         self._build(task, batch)
         self._blank = self.contents.read(self.addresses)
 
@@ -78,11 +79,11 @@ class Simulator:
         self.task = build(task, batch, self.device)
         self.teams = self.task.teams()
         self.contents = Contents(self.task)
-        with seeded_globals(torch.zeros(1, dtype=torch.long, device=self.device)):
+        with fixed_globals(self.device):
             self.task.observations()  # Sensors make their state on first use.
 
     def _measure(self) -> Layout:
-        with seeded_globals(torch.zeros(1, dtype=torch.long, device=self.device)):
+        with fixed_globals(self.device):
             snapshot = self._snapshot()
         teams = {
             team: TeamLayout(
@@ -116,7 +117,12 @@ class Simulator:
             critic_state = everything_seen(observation, truth)  # Without observing a second time.
         else:
             critic_state = task.critic_state().float()
-        return Snapshot(self.contents.read(self.addresses), observation, critic_state, truth)
+        state = self.contents.read(self.addresses)
+        for name, blank in self._blank.items():
+            # Scenarios often start as float zeros what later holds flags. The state must keep one type.
+            if state[name].dtype == torch.bool:
+                state[name] = state[name].to(blank.dtype)
+        return Snapshot(state, observation, critic_state, truth)
 
     def reset(self, keys: Tensor) -> Snapshot:
         self.load(self._blank)  # Whatever a scenario's reset leaves alone must not depend on earlier calls.
@@ -129,14 +135,7 @@ class Simulator:
         task = self.task
         self.load(state)
         with self.randomness(keys):
-            for team, agents in self.teams.items():
-                for index, agent in enumerate(agents):
-                    self.layout.teams[team].actions.apply(agent, actions[team][:, index])
-            for agent in task.world.agents:
-                task.env_process_action(agent)
-            task.pre_step()
-            task.world.step()
-            task.post_step()
+            advance(task, actions)
             reward = task.rewards()
             snapshot = self._snapshot()
             terminated = task.done().clone()
@@ -156,10 +155,22 @@ class Simulator:
 def build(task: Task, batch: int, device: torch.device) -> Task:
     """A copy of `task` with a world of its own, just reset."""
     built = type(task)(**task.options.model_dump())
-    with seeded_globals(torch.zeros(1, dtype=torch.long, device=device)):
+    with fixed_globals(device):
         world = built.env_make_world(batch, device)
         built.env_reset_world_at(None)
     for agent in world.agents:
         # VMAS makes these on first use, which must not fall inside a trace.
         _ = agent.action.u_range_tensor, agent.action.u_multiplier_tensor
     return built
+
+
+def advance(task: Task, actions: dict[str, Tensor]) -> None:
+    """Move the task's own objects on by one step, in the order of VMAS's `Environment.step`."""
+    for team, agents in task.teams().items():
+        for index, agent in enumerate(agents):
+            task.action_space(agent).apply(agent, actions[team][:, index])
+    for agent in task.world.agents:
+        task.env_process_action(agent)
+    task.pre_step()
+    task.world.step()
+    task.post_step()

@@ -16,7 +16,7 @@ from vmas.simulator.scenario import BaseScenario
 from tom_bench.config import ADVERSARY, GOOD, Model, Settings
 from tom_bench.envs.actions import ActionSpace
 from tom_bench.envs.beliefs import Belief
-from tom_bench.envs.canvas import Canvas
+from tom_bench.envs.canvas import GREY, Canvas
 from tom_bench.envs.physics import make_traceable
 from tom_bench.errors import UsageError, unknown
 
@@ -116,9 +116,11 @@ class Task(BaseScenario):
         return {}
 
     def draw(self, canvas: Canvas) -> None:
-        """Draw environment 0 for an animation. By default, every entity, and each agent's name."""
+        """Draw environment 0 for an animation. By default, every entity, with names."""
         for landmark in self.world.landmarks:
             canvas.entity(landmark)
+            if len(self.world.landmarks) <= 8:
+                canvas.text(landmark.state.pos[0], landmark.name, GREY, above=-0.12)
         for agent in self.world.agents:
             canvas.agent(agent)
 
@@ -156,7 +158,7 @@ class Task(BaseScenario):
         return memory[name]
 
     def assign(self, name: str, value: Tensor, env_index: int | None) -> None:
-        """In `reset_world_at`: set attribute `name` from a draw for the whole batch, at `env_index` if given."""
+        """In `reset_world_at`: set `self.name` from a draw for the whole batch; at `env_index` if given."""
         if env_index is not None:
             kept = getattr(self, name).clone()
             kept[env_index] = value[env_index]
@@ -196,8 +198,8 @@ class Task(BaseScenario):
                 world = super().env_make_world(batch_dim, device, **keywords)
             except UserWarning as unused:
                 raise UsageError(
-                    f"{str(unused).partition(' This will')[0]} Spell each of {type(self).__name__}.Options as "
-                    "the VMAS scenario does, or pop it from kwargs in a make_world of your own."
+                    f"{str(unused).partition(' This will')[0]} Spell each option as the VMAS scenario does, "
+                    "or pop it from kwargs in a make_world of your own."
                 ) from None
         make_traceable(world)
         return world

@@ -1,0 +1,36 @@
+"""A fingerprint of each task's rules. `python tests/tasks/pin.py` records those of new task versions."""
+
+import json
+from pathlib import Path
+
+import torch
+
+from tom_bench import make_scenario
+from tom_bench.catalog import outlines
+from tom_bench.envs.scripted import scripted_steps
+from tom_bench.envs.simulator import Simulator
+
+TASKS = sorted(outlines.tasks())
+
+
+def pin_of(task):
+    return Path(__file__).parent / "pins" / f"{task.name}-v{task.version}.json"
+
+
+def fingerprint(task):
+    """A row for each step of random play: a weighted sum of each thing that training sees."""
+    simulator, rows = Simulator(task, 256), []
+    for _, _, step, playing in scripted_steps(simulator, dict.fromkeys(simulator.teams, "random")):
+        after = step.snapshot
+        seen = [*after.observation.values(), *step.reward.values(), after.critic_state, after.truth]
+        flat = [value[playing].flatten().double() for value in [*seen, step.terminated, step.done]]
+        rows.append([round(float(value @ torch.arange(len(value)).double().cos()), 4) for value in flat])
+    return rows
+
+
+if __name__ == "__main__":
+    for name in TASKS:
+        task = make_scenario(name)
+        if not pin_of(task).exists():
+            pin_of(task).write_text("[\n" + ",\n".join(map(json.dumps, fingerprint(task))) + "\n]\n")
+            print("Wrote", pin_of(task))
