@@ -29,7 +29,7 @@ def key(*names: object) -> int:
 
 
 def child(keys: Tensor, index: Tensor | int) -> Tensor:
-    """The `index`th key derived from each of `keys`."""
+    """The `index`th key derived from each of `keys`, which must themselves come from `key` or from here."""
     bits = (keys + index) * _INCREMENT
     bits = (bits ^ _shifted(bits, 30)) * _FIRST
     bits = (bits ^ _shifted(bits, 27)) * _SECOND

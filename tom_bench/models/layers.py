@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from tom_bench import streams
 from tom_bench.config import Settings
-from tom_bench.models import recurrence
+from tom_bench.models import fused_mlp, recurrence
 
 
 def scale(value: Tensor, weight: Tensor) -> Tensor:
@@ -82,6 +82,9 @@ class MLP(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         columns = to_columns(x, self.runs)
+        parameters = list(self.parameters())
+        if fused_mlp.fits(columns, parameters):
+            return from_columns(fused_mlp.fused_mlp(columns, parameters), x)
         for layer in self.layers[:-1]:
             columns = layer.on_columns(columns).relu()
         return from_columns(self.layers[-1].on_columns(columns), x)

@@ -1,38 +1,47 @@
-"""Batched matrix products through oneDNN, where that is faster than `torch.bmm`."""
+"""One run's matrix products through oneDNN, where that is faster than `torch.bmm`.
+
+MKL, which `torch.bmm` calls, leaves AVX-512 unused on AMD processors, and is slow on thin matrices.
+"""
 
 import torch
-from torch import Tensor
+from torch import Tensor, fx
 
-# A call to oneDNN costs about 10 µs more than one to BLAS, which a product of this many multiplies repays.
-_WORTH_A_CALL = 2**20
-# MKL does not use AVX-512 on AMD processors, and is slow everywhere on outputs with few columns.
 _AVAILABLE = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+_WORTH_A_CALL = 1_300_000
+"""A call to oneDNN costs about 10 µs more, which a product of this many multiplications repays."""
+_LANES = 16
 
 
-def prefers_onednn(a: Tensor, b: Tensor) -> bool:
-    size = a.shape[1] * a.shape[2] * b.shape[2]
-    return _AVAILABLE and a.device.type == "cpu" and a.dtype == torch.float32 and size >= _WORTH_A_CALL
+def _prefers_onednn(a: Tensor, b: Tensor) -> bool:
+    if not (_AVAILABLE and a.device.type == "cpu" and a.dtype == torch.float32 and len(a) == 1):
+        return False
+    rows, inner, columns = (max(size, _LANES) for size in (*a.shape[1:], b.shape[2]))
+    return rows * inner * columns >= _WORTH_A_CALL
 
 
-def _dense(matrix: Tensor) -> Tensor:
-    """oneDNN takes rows or columns, and falls back to a slow reference kernel for anything else."""
-    return matrix if matrix.is_contiguous() or matrix.t().is_contiguous() else matrix.contiguous()
+def _linear(a: Tensor, weight: Tensor) -> Tensor:
+    # oneDNN takes dense rows or dense columns, and falls back to a slow reference kernel for anything else.
+    if weight.stride() != (1, weight.shape[0]):
+        weight = weight.contiguous()
+    return torch.ops.mkldnn._linear_pointwise.default._op(a, weight, None, "none", [], "")
 
 
-def _onednn_bmm(a: Tensor, b: Tensor) -> Tensor:
-    linear = torch.ops.mkldnn._linear_pointwise.default
-    if len(a) == 1:
-        return linear(a, _dense(b[0].t()), None, "none", [], "")
-    return torch.stack([linear(x, _dense(y.t()), None, "none", [], "") for x, y in zip(a, b, strict=True)])
+_library = torch.library.Library("tom_bench", "FRAGMENT")
+_library.define("linear(Tensor a, Tensor weight) -> Tensor")
+_library.impl("linear", _linear, "CPU")
+_library.impl("linear", lambda a, weight: a.new_empty(*a.shape[:2], len(weight)), "Meta")
 
 
 def matmul(a: Tensor, b: Tensor) -> Tensor:
     """`torch.bmm`, without gradients."""
-    return _onednn_bmm(a, b) if prefers_onednn(a, b) else torch.bmm(a, b)
+    return _linear(a, b[0].t()) if _prefers_onednn(a, b) else torch.bmm(a, b)
 
 
-_library = torch.library.Library("tom_bench", "FRAGMENT")
-_library.define("bmm(Tensor a, Tensor b) -> Tensor")
-_library.impl("bmm", _onednn_bmm, "CPU")
-_library.impl("bmm", lambda a, b: a.new_empty(len(a), a.shape[1], b.shape[2]), "Meta")
-onednn_bmm = torch.ops.tom_bench.bmm.default
+def use_onednn_if_faster(node: fx.Node) -> None:
+    """Rewrite a traced `bmm`."""
+    a, b = node.all_input_nodes[0], node.all_input_nodes[-1]
+    if _prefers_onednn(a.meta["val"], b.meta["val"]):
+        with node.graph.inserting_before(node):
+            matrix = node.graph.call_function(torch.ops.aten.select.int, (b, 0, 0))
+            weight = node.graph.call_function(torch.ops.aten.t.default, (matrix,))
+        node.target, node.args = torch.ops.tom_bench.linear.default, (a, weight)

@@ -6,13 +6,12 @@ from typing import Any
 import torch
 from torch import Tensor, fx
 
-from tom_bench.staging.matmul import onednn_bmm, prefers_onednn
+from tom_bench.staging.matmul import use_onednn_if_faster
 from tom_bench.tracing import flatten, trace, unflatten
 
 _INDUCTOR = {
     "size_asserts": False,  # `Stage` sees to its arguments' strides.
     "compile_threads": 1,  # There is already one process per core.
-    "cpp_wrapper": False,
     "pattern_matcher": False,  # Its patterns are for large models, and it takes seconds to load.
     "triton.autotune_pointwise": False,
 }
@@ -49,10 +48,13 @@ class Stage:
 
 def _specialise(module: fx.GraphModule, compiled: bool) -> None:
     """Pick each matrix product's library, and tell our own operations whether to compile their insides."""
-    for node in module.graph.nodes:
-        if node.target is torch.ops.aten.bmm.default and prefers_onednn(*(a.meta["val"] for a in node.args)):
-            node.target = onednn_bmm
-        elif getattr(node.target, "namespace", "") == "tom_bench":
+    for node in list(module.graph.nodes):
+        if node.target is torch.ops.aten.bmm.default:
+            use_onednn_if_faster(node)
+        elif (
+            getattr(node.target, "namespace", "") == "tom_bench"
+            and node.target._schema.arguments[-1].name == "compiled"
+        ):
             node.update_arg(len(node.args) - 1, compiled)
     for node in module.graph.nodes:
         node.meta = {}

@@ -1,0 +1,124 @@
+import io
+import shutil
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from tests.engine.specs import spec, trained, weights
+from tom_bench import keys, streams
+from tom_bench.staging import matmul
+from tom_bench.staging.stage import Stage
+from tom_bench.training.rollout import collect
+from tom_bench.training.trainer import Trainer
+
+
+def test_the_resting_team_does_not_change():
+    trainer = Trainer([spec("first_order", schedule="alternating", swap_frames=96, iterations=5)])
+    changed = []
+    while not trainer.finished:
+        before = trainer.state_dict()["tensors"]["learners"]
+        trainer.advance()
+        for team, learner in trainer.learners.items():
+            if any(not torch.equal(value, before[team][name]) for name, value in learner.tensors().items()):
+                changed.append(team)
+    assert changed == ["good", "good", "adversary", "adversary", "good"]
+
+
+@pytest.mark.parametrize("model", ["mlp", "gru"])
+def test_a_run_does_not_depend_on_its_companions(model):
+    own = spec("shuffled_reward", "second_order", seed=3, model=model, max_steps=4)
+    other = spec(
+        "shuffled_reward", "second_order", seed=4, model=model, max_steps=4, clip=0.1, intrinsic_weight=3.0
+    )
+    alone, together = trained([own], 2), trained([other, own], 2)
+    torch.testing.assert_close(weights(together, 1), weights(alone), atol=2e-5, rtol=0)
+    assert (weights(together, 0) - weights(alone)).abs().max() > 0.1
+    for name, value in alone.state_dict()["tensors"]["position"]["snapshot"]["state"].items():
+        torch.testing.assert_close(
+            together.state_dict()["tensors"]["position"]["snapshot"]["state"][name][8:], value
+        )
+
+
+def test_a_run_that_diverges_fails_alone():
+    healthy = spec(points=2)
+    failed, finished = trained([spec(points=2, learning_rate=1e30), healthy]).outcomes()
+    assert "Diverged" in failed.error and not failed.final
+    assert finished.error is None
+    assert finished.final == pytest.approx(trained([healthy]).outcomes()[0].final, abs=1e-3)
+
+
+def test_resuming_is_exact_and_evaluation_disturbs_nothing():
+    settings = {"model": "gru", "schedule": "alternating", "swap_frames": 48, "iterations": 6}
+    specs = [spec("second_order", points=2, **settings)]
+    whole, stored = trained(specs, 2), io.BytesIO()
+    torch.save(whole.state_dict(), stored)
+    resumed = Trainer(specs)
+    resumed.load_state_dict(torch.load(io.BytesIO(stored.getvalue()), weights_only=True))
+    for trainer in (whole, resumed):
+        while not trainer.finished:
+            trainer.advance()
+    assert resumed.outcomes() == whole.outcomes()
+    assert torch.equal(weights(resumed), weights(whole))
+    assert torch.equal(weights(trained([spec("second_order", points=0, **settings)])), weights(whole))
+
+
+def test_evaluation_episodes_do_not_depend_on_the_number_of_environments():
+    small, large = (
+        trained([spec(envs=envs, final=20, learning_rate=1e-30, iterations=1)]) for envs in (8, 32)
+    )
+    for name in ("good/return", "adversary/return", "episode_length"):
+        assert small.outcomes()[0].final[name] == pytest.approx(large.outcomes()[0].final[name], abs=1e-4)
+
+
+def test_every_episode_is_new():
+    trainer = Trainer([spec(max_steps=2, seed=seed) for seed in (0, 1)])
+    episodes = streams.split(torch.tensor(streams.key("test")), 16)
+    start = trainer.arena.start(trainer.players, episodes)
+    frames = collect(trainer.arena, trainer.players, start, episodes, 8)[0]["good"]
+    hidden = frames[keys.TRUTH][frames[keys.IS_INIT]]
+    assert len(hidden) >= 64
+    assert len(hidden.unique(dim=0)) == len(hidden)
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="needs a C++ compiler")
+def test_compiled_and_uncompiled_updates_agree():
+    specs = [spec("second_order", task="false_belief", model="gru", steps=12)]
+    plain, compiled = trained(specs, 2), trained(specs, 2, compiled=True)
+    assert (weights(plain) - weights(Trainer(specs))).abs().max() > 5e-3
+    torch.testing.assert_close(weights(compiled), weights(plain), atol=5e-5, rtol=0)
+
+
+def test_a_stage_computes_what_its_function_does():
+    """At sizes that go to oneDNN where the processor has it, with every layout of the operands."""
+    torch.manual_seed(0)
+    weight = torch.randn(1, 64, 64)
+
+    def function(x):
+        return {"rows": torch.bmm(weight, x.mT), "part": torch.bmm(x[..., :32].mT, x[..., 32:])}
+
+    stage = Stage(function, compiled=False)
+    for x in (torch.randn(1, 2000, 64), torch.randn(1, 64, 2000).mT):
+        weight += 1
+        torch.testing.assert_close(stage(x), function(x), atol=1e-3, rtol=1e-4)
+        torch.testing.assert_close(matmul.matmul(weight, x.mT), function(x)["rows"], atol=1e-3, rtol=1e-4)
+
+
+@pytest.mark.parametrize("task", ["physical_deception", "symmetric_tom"])
+def test_an_iteration_never_waits_for_the_device(task):
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+            seen.add(func.overloadpacket.__name__)
+            return func(*args, **kwargs or {})
+
+    seen, trainer = set(), trained([spec("second_order", task=task, steps=2)], 1)
+    with Watch():
+        trainer.advance()
+    assert "bmm" in seen
+    assert not seen & {"_local_scalar_dense", "nonzero", "lift_fresh"}
+
+
+def test_it_learns():
+    settings = {"envs": 128, "steps": 25, "width": 64, "epochs": 4, "minibatches": 2, "final": 512}
+    final = trained([spec(task="informed_deception", iterations=20, **settings)]).outcomes()[0].final
+    assert final["adversary/return"] > -19  # Random moves earn about -29.
