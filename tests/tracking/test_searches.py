@@ -124,6 +124,7 @@ def test_a_file_as_people_save_it_is_read_like_a_clean_one(tmp_path):
         (CLEAN + "  model: {values: [mlp, lstm]}", "line 6: model='lstm'"),
         (CLEAN + "  seeds: 3", "line 6: seeds needs `value`"),
         (CLEAN + "metric: {name: score}", "line 6: .*goal: maximize"),
+        (CLEAN + "run_cap: '3'", "line 6: run_cap='3'"),
         (CLEAN + "runcap: 3", "line 6: .*Did you mean 'run_cap'"),
         (CLEAN.replace("random", "best"), "line 1: `method` is one of"),
         ("seeds: 3", "not a W&B sweep"),

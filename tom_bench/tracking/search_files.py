@@ -43,6 +43,8 @@ def load(source: str, fixed: Mapping[str, Any]) -> dict[str, Any]:
     metric = written.get("metric", METRIC)
     if not (isinstance(metric, dict) and METRIC.items() <= metric.items()):
         raise places["metric"].error(f"trials report one metric. Write `name: {SCORE}` and `goal: maximize`.")
+    if type(cap := written.get("run_cap", 1)) is not int or cap < 1:
+        raise places["run_cap"].error(f"run_cap={cap!r}: give the number of trials, without quotes.")
     if "early_terminate" in written:
         raise places["early_terminate"].error("a trial has a score only at its end, so none can stop early.")
 

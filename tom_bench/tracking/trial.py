@@ -12,8 +12,7 @@ from typing import Any
 from tom_bench.errors import UsageError
 from tom_bench.launch import runner, sweeps
 from tom_bench.launch.failures import RunError
-from tom_bench.launch.searches import FIRST_TUNING_SEED
-from tom_bench.results.store import Store, write
+from tom_bench.results.store import FIRST_TUNING_SEED, Store, write
 from tom_bench.tracking.entries import TRIAL, Trial
 from tom_bench.tracking.logger import follow
 from tom_bench.tracking.names import Target
