@@ -1,5 +1,117 @@
 """`play` and `crossplay`."""
 
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
 import typer
 
+from tom_bench.config import Evaluation
+from tom_bench.errors import UsageError, unknown
+
 app = typer.Typer()
+
+
+def _device(name: object) -> str:
+    """`name` once it is known to exist; without one, a GPU if there is one."""
+    from tom_bench.launch.placement import Placement
+    from tom_bench.launch.sweeps import Keys
+
+    return Placement.choose(Keys.model_construct(device=[str(name)] if name else []), None).devices[0]
+
+
+def _describe(result: dict[str, Any]) -> str:
+    def spell(value: float | None) -> str:
+        return "n/a" if value is None else f"{value:.3f}"
+
+    rows = {
+        f"{team} return": spell(mean)
+        + (f" ± {error:.3f}" if (error := result["standard_error"][team]) else "")
+        for team, mean in result["return"].items()
+    }
+    rows["episode length"] = spell(result["episode_length"])
+    rows |= {name: spell(value) for name, value in result["behaviour"].items()}
+    lines = [f"{result['task']}: means over {result['episodes']:,} episodes (± one standard error)"]
+    lines += [f"  {name:<{max(map(len, rows))}}  {value}" for name, value in rows.items()]
+    lines += [
+        f"The {team} team cannot act without labels, and was given the ground truth."
+        for team in result["given_labels"]
+    ]
+    return "\n".join(lines)
+
+
+@app.command()
+def play(
+    task: Annotated[str, typer.Argument(metavar="TASK", help="A task's name or path.")],
+    good: Annotated[str, typer.Option(metavar="TEAM", help="A script's name, or a run's folder.")],
+    settings: Annotated[
+        list[str] | None, typer.Argument(metavar="[KEY=VALUE ...]", help="task.* options, and device.")
+    ] = None,
+    adversary: Annotated[
+        str | None, typer.Option(metavar="TEAM", help="The same. By default, the good run's own adversary.")
+    ] = None,
+    episodes: Annotated[
+        int, typer.Option(metavar="N", help="Episodes to play.")
+    ] = Evaluation().final_episodes,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    gif: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the first episode.")] = None,
+) -> None:
+    """Play scripted or trained teams against each other."""
+    from tom_bench.launch import overrides
+
+    given = overrides.parse(settings or ())
+    device = given.pop("device", "cpu")
+    for key in given:
+        if not key.startswith("task."):
+            raise unknown("key", key, [f"task.{key}", "device"] if "." not in key else ["task.*", "device"])
+    options = {key.removeprefix("task."): value for key, value in given.items()}
+
+    from tom_bench import catalog
+    from tom_bench.evaluation.play import play_with
+    from tom_bench.launch.progress import show
+
+    with catalog.blaming(catalog.file_of(catalog.load_task(task))):
+        result = play_with(task, good, adversary, episodes, gif, _device(device), options)
+    show(json.dumps(result) if as_json else _describe(result) + (f"\nDrew {gif}" if gif else ""))
+
+
+@app.command()
+def crossplay(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")],
+    exploitability: Annotated[
+        bool, typer.Option("--exploitability", help="Also train a fresh opponent against each team. Slow.")
+    ] = False,
+    device: Annotated[
+        str | None, typer.Option(metavar="NAME", help="cpu or cuda. By default, a GPU if there is one.")
+    ] = None,
+) -> None:
+    """Play every trained team against every trained and scripted opponent, then report."""
+    from tom_bench.results.store import Store
+
+    store = Store(folder.expanduser().resolve())
+    store.manifest()
+
+    from tom_bench.evaluation.analysis import analyse
+    from tom_bench.evaluation.progress import showing
+    from tom_bench.launch.failures import RESUME
+    from tom_bench.launch.progress import show
+    from tom_bench.results.report import report
+    from tom_bench.results.runs import read_runs
+
+    device = _device(device)
+    if not any(run.finished and not run.tuning for run in read_runs(store.root)):
+        raise UsageError(f"{folder} has no finished run to play. Those of a search do not count.")
+    try:
+        with store.lock():
+            with showing() as progress:
+                skipped = analyse(
+                    store.root, device, ["crossplay"] + ["exploitability"] * exploitability, progress
+                )
+            report(store.root)
+    except KeyboardInterrupt:
+        print(f"\nInterrupted. {RESUME}", file=sys.stderr)
+        raise typer.Exit(130) from None
+    if skipped:
+        show("\n".join(skipped))
+        raise typer.Exit(1)

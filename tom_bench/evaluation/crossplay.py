@@ -1,0 +1,58 @@
+"""Every trained team against every opponent of another seed and every script, or beside every partner."""
+
+from collections.abc import Callable, Sequence
+from statistics import fmean
+
+from tom_bench.evaluation.court import SAMPLE, Court, Mixed, Pairing
+from tom_bench.evaluation.entrants import Entrant
+from tom_bench.evaluation.policies import Trained
+from tom_bench.results.record import Match
+
+Rival = Entrant | str
+
+
+def _side(rival: Rival, team: str) -> Trained | str:
+    return rival if isinstance(rival, str) else rival.teams[team]
+
+
+def _pairing(court: Court, first: Rival, second: Rival) -> Pairing:
+    """`first` plays the first team, or the first half of the only one."""
+    # Seeds choose the episodes: baselines then meet the same ones, while their seeds together cover many.
+    seeds = [rival.spec.seed for rival in (first, second) if isinstance(rival, Entrant)]
+    count = SAMPLE // len(seeds)
+    blocks = [(count * sum(seeds) + block) % len(court.blocks) for block in range(count)]
+    if len(court.teams) == 1:
+        (team,) = court.teams
+        return Pairing({team: Mixed(_side(first, team), _side(second, team))}, blocks)
+    return Pairing(
+        {team: _side(rival, team) for team, rival in zip(court.teams, (first, second), strict=True)}, blocks
+    )
+
+
+def crossplay(
+    court: Court, entrants: Sequence[Entrant], progress: Callable[[int, int], None] | None = None
+) -> list[list[Match]]:
+    """Each entrant's matches. Partners play both ways round, as their roles may differ."""
+    task, teams = court.simulator.task, court.teams
+    if len(teams) == 1 and court.simulator.layout.teams[teams[0]].agents == 1:
+        return [[] for _ in entrants]
+
+    fixtures: list[tuple[Entrant, str, Rival, list[tuple[Rival, Rival]]]] = []
+    for entrant in entrants:
+        trained = [one for one in entrants if one.spec.seed != entrant.spec.seed and one.agrees_with(entrant)]
+        for place, team in enumerate(teams):
+            rivals: list[Rival] = [*trained, *task.script_names(teams[-1 - place])]
+            for rival in rivals:
+                seatings: list[tuple[Rival, Rival]] = [(entrant, rival), (rival, entrant)]
+                fixtures.append((entrant, team, rival, seatings if len(teams) == 1 else [seatings[place]]))
+
+    played = list(dict.fromkeys(seating for *_, seatings in fixtures for seating in seatings))
+    earned = dict(
+        zip(played, court.returns([_pairing(court, *each) for each in played], progress), strict=True)
+    )
+    matches: dict[Entrant, list[Match]] = {entrant: [] for entrant in entrants}
+    for entrant, team, rival, seatings in fixtures:
+        name, seed = (rival, None) if isinstance(rival, str) else (rival.spec.baseline, rival.spec.seed)
+        mean = fmean(earned[seating][team] for seating in seatings)
+        matches[entrant].append(Match(team=team, opponent=name, seed=seed, mean_return=mean))
+    return list(matches.values())

@@ -1,0 +1,50 @@
+"""The finished runs that are evaluated together, and who among them may meet whom."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from tom_bench.config import RunSpec
+from tom_bench.evaluation.policies import Trained, read_teams
+from tom_bench.results.runs import Run
+
+
+def fingerprint(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+
+
+@dataclass(eq=False)
+class Entrant:
+    run: Run
+    teams: dict[str, Trained]
+
+    @classmethod
+    def of(cls, run: Run) -> "Entrant":
+        return cls(run, read_teams(run.folder, run.spec))
+
+    @property
+    def spec(self) -> RunSpec:
+        return self.run.spec
+
+    @cached_property
+    def digest(self) -> str:
+        return fingerprint({team: trained.digest() for team, trained in self.teams.items()})
+
+    @cached_property
+    def architecture(self) -> tuple[str, ...]:
+        return tuple(trained.architecture() for trained in self.teams.values())
+
+    @cached_property
+    def _varied(self) -> dict[str, str]:
+        return dict(pair.partition("=")[::2] for pair in self.run.varied)
+
+    def agrees_with(self, other: "Entrant") -> bool:
+        """Whether the two have the same value of every varied setting that applies to both."""
+        return all(other._varied.get(key, value) == value for key, value in self._varied.items())
+
+
+def roster(entrants: Iterable[Entrant]) -> str:
+    """A hash that is the same for the same policies, wherever they are stored."""
+    return fingerprint(sorted((entrant.spec.seed, entrant.digest) for entrant in entrants))

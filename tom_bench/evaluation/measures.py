@@ -1,0 +1,136 @@
+"""The parts of an `Analysis`, for runs that share a task, a budget and a number of episodes.
+
+Each method measures a group of runs with one architecture, and returns the fields to store for each.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from tom_bench.envs.task import BEST_RESPONSE, Score
+from tom_bench.evaluation import panel
+from tom_bench.evaluation.animation import film
+from tom_bench.evaluation.court import SAMPLE, Court, Pairing
+from tom_bench.evaluation.entrants import Entrant
+from tom_bench.evaluation.inspection import inspect
+from tom_bench.evaluation.policies import Trained, task_of
+from tom_bench.evaluation.responses import Responder
+from tom_bench.results.record import Scaled
+from tom_bench.results.runs import ANCHOR, Run
+from tom_bench.results.store import EPISODE
+from tom_bench.training import sizing
+
+SCORING_SHARE = 0.1
+"""Of the task's standard budget, for the best response that scores a team."""
+EXPLOITING_SHARE = 0.5
+"""Of the run's budget, for the opponent that measures exploitability: one alternating team's share."""
+_GPU_SLOTS = 256
+
+Fields = list[dict[str, Any]]
+
+
+class Measures:
+    def __init__(self, entrants: Sequence[Entrant], shipped: Sequence[Run], device: str) -> None:
+        self.entrants, self.spec, self.device = entrants, entrants[0].spec, device
+        self.task = task_of(self.spec)
+        self.competitive = len(self.spec.teams) > 1
+        self.scores = {team: self.task.scores[team] for team in self.spec.teams if team in self.task.scores}
+        self.responded = [team for team, score in self.scores.items() if score.opponent == BEST_RESPONSE]
+        self.panelled = [team for team in self.spec.teams if self.competitive and team not in self.responded]
+        self.anchors = [each for each in entrants if each.spec.baseline == ANCHOR and self.panelled]
+        settings = entrants[0].run.task_settings
+        self.shipped = [Entrant.of(run) for run in shipped if self.panelled and run.task_settings == settings]
+        self._scales: dict[str, list[float]] = {}
+
+    @cached_property
+    def together(self) -> int:
+        """How many runs share the court. On a CPU one, so its numbers never depend on what else is due."""
+        if self.device == "cpu":
+            return 1
+        slots = min(sizing.max_batch(self.spec, self.device), _GPU_SLOTS)
+        return max(1, min(slots // SAMPLE, len(self.entrants)))
+
+    @cached_property
+    def court(self) -> Court:
+        return Court(self.task, self.spec.evaluation.final_episodes, self.device, SAMPLE * self.together)
+
+    @cached_property
+    def _scorer(self) -> Responder:
+        return Responder(self.court, self.spec, int(SCORING_SHARE * self.task.frames))
+
+    @cached_property
+    def _exploiter(self) -> Responder:
+        compiled = sum(
+            each.run.record.provenance.get("mode", "").startswith("compiled") for each in self.entrants
+        )
+        return Responder(self.court, self.spec, int(EXPLOITING_SHARE * self.spec.frames), compiled)
+
+    def self_play(self, group: Sequence[Entrant]) -> Fields:
+        return inspect(self.court, [entrant.teams for entrant in group], intervene=not group[0].run.tuning)
+
+    def _scored_returns(self, team: str, score: Score, sides: Sequence[Trained | str]) -> list[float]:
+        if score.opponent == BEST_RESPONSE:
+            return self._scorer.returns_left(team, sides)
+        court = self.court
+        blocks = court.blocks[: max(SAMPLE, len(court.blocks) // 2)] if self.competitive else court.blocks
+        pairings = [Pairing(court.opposing(team, side, score.opponent), blocks) for side in sides]
+        return [earned[team] for earned in court.returns(pairings)]
+
+    def scaled(self, group: Sequence[Entrant]) -> Fields:
+        found: list[dict[str, Scaled]] = [{} for _ in group]
+        for team, score in self.scores.items():
+            if team not in self._scales:
+                scripts = score.floor, score.reference
+                self._scales[team] = [self._scored_returns(team, score, [name])[0] for name in scripts]
+            floor, reference = self._scales[team]
+            earned = (
+                self._scored_returns(team, score, [entrant.teams[team] for entrant in group])
+                if self.competitive
+                else [_own_return(entrant, team) for entrant in group]
+            )
+            for scaled, mean in zip(found, earned, strict=True):
+                scaled[team] = Scaled(
+                    opponent=score.opponent, mean_return=mean, floor=floor, reference=reference
+                )
+        return [{"scaled": scaled} for scaled in found]
+
+    def panel(self, group: Sequence[Entrant]) -> Fields:
+        """Comes after `scaled`, whose best responses it reports."""
+        if not self.competitive:
+            own = [{team: _own_return(entrant, team) for team in entrant.teams} for entrant in group]
+            return [{"panel": earned, "panel_name": "the team's own return"} for earned in own]
+        panels = [panel.panel_for(entrant, self.anchors) for entrant in group]
+        fields = []
+        for entrant, earned in zip(
+            group, panel.panel_returns(self.court, group, panels, self.panelled), strict=True
+        ):
+            scaled = entrant.run.analysis.scaled
+            responded = {team: scaled[team].mean_return for team in self.responded if team in scaled}
+            names = [f"a trained best response to the {team} team" for team in responded]
+            name = ", and otherwise ".join(names + [panel.NAME] * bool(earned)) or panel.MISSING
+            fields.append({"panel": responded | earned, "panel_name": name})
+        return fields
+
+    def reference_panel(self, group: Sequence[Entrant]) -> Fields:
+        returns = panel.panel_returns(self.court, group, [self.shipped] * len(group), self.panelled)
+        return [{"reference_panel": earned} for earned in returns]
+
+    def episode(self, group: Sequence[Entrant]) -> Fields:
+        for entrant in group:
+            _, played = self.court.play([(Pairing(dict(entrant.teams), [0]), 0)])
+            film(self.task, played, entrant.run.folder / EPISODE)
+        return [{} for _ in group]
+
+    def exploitability(self, group: Sequence[Entrant]) -> Fields:
+        left = {
+            team: self._exploiter.returns_left(team, [entrant.teams[team] for entrant in group])
+            for team in self.spec.teams
+        }
+        return [{"exploitability": {team: left[team][index] for team in left}} for index in range(len(group))]
+
+
+def _own_return(entrant: Entrant, team: str) -> float:
+    """In self-play on the final episodes, which training has already measured."""
+    earned = entrant.run.final(f"{team}/return")
+    assert earned is not None
+    return earned

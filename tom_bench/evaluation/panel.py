@@ -1,0 +1,56 @@
+"""The common panel: the frozen first_order opponents of other seeds, from the folder or the package."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from tom_bench.evaluation.court import Court, Pairing
+from tom_bench.evaluation.entrants import Entrant
+from tom_bench.results import reference
+from tom_bench.results.runs import ANCHOR, Run, read_runs
+from tom_bench.results.store import MANIFEST, POLICY
+
+NAME = f"the {ANCHOR} opponents of other seeds"
+MISSING = f"The panel is {NAME}, and the folder has no such run that has finished."
+REFERENCE_SWEEP = "standard"
+
+
+def panel_for(entrant: Entrant, anchors: Sequence[Entrant]) -> list[Entrant]:
+    """The panel of `entrant`'s variant, its own seed included."""
+    members = [anchor for anchor in anchors if anchor.agrees_with(entrant)]
+    variant = min((member.spec.variant for member in members), default="")
+    return [member for member in members if member.spec.variant == variant]
+
+
+def shipped_anchors() -> list[Run]:
+    root = reference.SHIPPED / REFERENCE_SWEEP
+    runs = read_runs(root) if (root / MANIFEST).is_file() else []
+    return [
+        run
+        for run in runs
+        if run.finished and run.spec.baseline == ANCHOR and not run.spec.variant
+        if (run.folder / POLICY).is_file()
+    ]
+
+
+def opponents(entrant: Entrant, panel: Sequence[Entrant], most: int) -> list[Entrant]:
+    """The members of other seeds. Of too many, those whose seeds follow, so that baselines meet the same."""
+    seed = entrant.spec.seed
+    others = [member for member in panel if member.spec.seed != seed]
+    return sorted(others, key=lambda member: (member.spec.seed < seed, member.spec.seed))[:most]
+
+
+def panel_returns(
+    court: Court, entrants: Sequence[Entrant], panels: Sequence[Sequence[Entrant]], teams: Sequence[str]
+) -> list[dict[str, float]]:
+    """Each entrant's returns by team. The final episodes are dealt among its opponents, who count alike."""
+    met = [opponents(*pair, len(court.blocks)) for pair in zip(entrants, panels, strict=True)]
+    pairings = [
+        Pairing(member.teams | {team: entrant.teams[team]}, court.blocks[place :: len(members)])
+        for entrant, members in zip(entrants, met, strict=True)
+        for team in teams
+        for place, member in enumerate(members)
+    ]
+    earned = iter(court.returns(pairings))
+    return [
+        {team: fmean(next(earned)[team] for _ in members) for team in teams if members} for members in met
+    ]

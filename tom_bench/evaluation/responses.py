@@ -1,0 +1,82 @@
+"""Best responses: a fresh opponent without beliefs, trained against a frozen team."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tom_bench import catalog
+from tom_bench.config import PPO, Evaluation, RunSpec
+from tom_bench.envs.simulator import Simulator
+from tom_bench.errors import UsageError
+from tom_bench.evaluation.court import Court, Pairing, architecture, chunks, padded
+from tom_bench.evaluation.policies import Trained
+from tom_bench.methods.base import Plain
+from tom_bench.training import sizing
+from tom_bench.training.players import Player, PolicyPlayer, ScriptPlayer
+from tom_bench.training.trainer import Trainer
+
+SEED = 2**31
+"""Far from the reporting and the tuning seeds, so that the response has met no run's episodes."""
+SETTINGS = PPO(envs=256, steps=25, epochs=4, minibatches=4, width=64, learning_rate=5e-3, entropy=0.01)
+"""Spelt out, so that tuning the baselines' defaults does not move the yardstick."""
+
+
+@dataclass
+class _Session:
+    """A trainer that is wound back for each new frozen team, so that it is traced only once."""
+
+    shape: tuple[str, int]
+    trainer: Trainer
+    start: dict[str, Any]
+
+
+class Responder:
+    """Every response starts from the same weights and trains on the same `frames`, whoever it meets."""
+
+    def __init__(self, court: Court, like: RunSpec, frames: int, expected: int = 0) -> None:
+        """`expected` is the number of responses to come, if compiling may be considered for them."""
+        self.court, self.device = court, str(court.simulator.device)
+        self.spec = RunSpec(
+            task=like.task,
+            baseline="best_response",
+            seed=SEED,
+            teams=dict.fromkeys(like.teams, catalog.describe(Plain)),
+            frames=max(frames, 1),
+            model=court.simulator.task.model,
+            schedule="simultaneous",
+            ppo=SETTINGS,
+            evaluation=Evaluation(points=0, final_episodes=1),
+        )
+        self.compiled = expected > 0 and sizing.worth_compiling([self.spec] * expected, self.device)
+        self._sessions: dict[str, _Session] = {}
+
+    def _trainer(self, team: str, sides: list) -> Trainer:
+        def frozen(simulator: Simulator) -> Player:
+            if isinstance(sides[0], str):
+                return ScriptPlayer(simulator, team, sides[0])
+            return PolicyPlayer(sides[0].policy(simulator.layout, self.device, len(sides)), self.compiled)
+
+        shape, session = (architecture(sides[0]), len(sides)), self._sessions.get(team)
+        if session and session.shape == shape and isinstance(sides[0], Trained):
+            session.trainer.load_state_dict(session.start)
+        else:
+            trainer = Trainer([self.spec] * len(sides), self.device, self.compiled, {team: frozen})
+            session = self._sessions[team] = _Session(shape, trainer, trainer.state_dict())
+        if isinstance(player := session.trainer.players[team], PolicyPlayer):
+            player.policy.load_weights([side.weights for side in sides])
+        return session.trainer
+
+    def returns_left(self, team: str, sides: Sequence[Trained | str]) -> list[float]:
+        """What each of `sides`, which share an architecture, earns as `team` against its own response."""
+        (other,) = set(self.court.teams) - {team}
+        size, pairings = min(len(sides), sizing.max_batch(self.spec, self.device)), []
+        for chunk in chunks(sides, size):
+            trainer = self._trainer(team, padded(chunk, size))
+            while not trainer.finished:
+                trainer.advance()
+            for index, (side, outcome) in enumerate(zip(chunk, trainer.outcomes(), strict=False)):
+                if outcome.error:
+                    raise UsageError(f"The best response failed. {outcome.error}")
+                response = Trained(self.spec, other, trainer.policy(index)["teams"][other])
+                pairings.append(Pairing(self.court.opposing(team, side, response), self.court.blocks))
+        return [earned[team] for earned in self.court.returns(pairings)]
