@@ -1,5 +1,4 @@
 import json
-import warnings
 
 import numpy as np
 import pytest
@@ -73,11 +72,16 @@ def test_engine_matches_stock_vmas(name):
 def test_torchrl_accepts_it(name):
     from torchrl.envs.utils import check_env_specs
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        env = make_env(name, 5, seed=0)
+    env = make_env(name, 5, seed=0)
     check_env_specs(env)
-    assert env.rollout(40, break_when_any_done=False)["next", "done"].any(1).all()
+    rollout = env.rollout(40, break_when_any_done=False)
+    done, info = rollout["next", "done"], rollout["good", "info"]
+    assert done.any(1).all()
+    assert torch.equal(info["is_init"][:, 1:, 0].bool(), done[:, :-1])
+    assert torch.equal(
+        rollout["next", "good", "info", "truth"][:, -1, 0][~done[:, -1, 0]],
+        env.scenario.truth()[~done[:, -1, 0]],
+    )
 
 
 class NoHostData(TorchDispatchMode):

@@ -12,6 +12,8 @@ from tom_bench.envs.simulator import Simulator, State
 _SIDE, _HEADER, _MARGIN = 360, 40, 34
 _SMOOTHING = 2  # Shapes are drawn this many times larger, then shrunk.
 _MOST_FRAMES = 120
+SIGNATURE = b"tom-bench"
+"""The comment in every GIF, by which `play` knows the files that it may replace."""
 
 
 def animate(
@@ -59,7 +61,16 @@ def _save(frames: list[Image.Image], path: Path | str) -> None:
     pause = min(max(6_000 // len(frames), 80), 1_200)
     durations = [max(pause, 800), *[pause] * len(rest)]
     durations[-1] = 1_800
-    first.save(path, "GIF", save_all=True, append_images=rest, duration=durations, loop=0, optimize=True)
+    first.save(
+        path,
+        "GIF",
+        save_all=True,
+        append_images=rest,
+        duration=durations,
+        loop=0,
+        optimize=True,
+        comment=SIGNATURE,
+    )
 
 
 class _View:
@@ -95,7 +106,12 @@ class _View:
                 pen.line([*points, points[0]], colour, stroke)
         image = image.reduce(_SMOOTHING)
         pen = ImageDraw.Draw(image)
+        written: list[tuple[float, float, float]] = []
         for mark in marks:
             if mark.kind == "text":
-                pen.text(self.pixel(mark.points[0]), mark.text, rgb(mark.colour), font(11), anchor="mm")
+                (x, y), reach = self.pixel(mark.points[0]), font(11).getlength(mark.text) / 2
+                while any(abs(x - at) < reach + half and abs(y - row) < 11 for at, row, half in written):
+                    y -= 4  # Agents often meet, and their names must stay legible.
+                written.append((x, y, reach))
+                pen.text((x, y), mark.text, rgb(mark.colour), font(11), anchor="mm")
         return image

@@ -36,7 +36,7 @@ class _Row(NamedTuple):
     colour: tuple[int, ...]
     team: str | None = None
     """None for the truth."""
-    index: tuple[int, ...] = ()
+    seat: tuple[int, ...] = ()
     """The agent in its team, then any other agent that it is thinking of."""
 
 
@@ -81,7 +81,7 @@ class BeliefPanel:
                 pen.text((start + (i + 0.5) * self.pitch - 1, 34), label, rgb(INK), font(10), anchor="mm")
         for number, row in enumerate(self.rows):
             top = _TOP + number * _ROW
-            pen.text((16 if len(row.index) > 1 else 4, top + _BAR / 2), row.label, rgb(INK), font(11), "lm")
+            pen.text((16 if len(row.seat) > 1 else 4, top + _BAR / 2), row.label, rgb(INK), font(11), "lm")
             for bar in self.bars:
                 pen.rectangle((bar.left, top, bar.left + self.pitch - 3, top + _BAR), rgb(PALE, 0.7))
 
@@ -91,9 +91,7 @@ class BeliefPanel:
         for number, row in enumerate(self.rows):
             values, floor = truth, _TOP + number * _ROW + _BAR
             if row.team:
-                values = minds[row.team]["second_order" if len(row.index) > 1 else "belief"][
-                    row.index
-                ].tolist()
+                values = minds[row.team]["second_order" if len(row.seat) > 1 else "belief"][row.seat].tolist()
             for bar in self.bars:
                 right = bar.left + self.pitch - 3
                 held, real = (_height(numbers[bar.column], bar) for numbers in (values, truth))

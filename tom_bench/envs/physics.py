@@ -45,6 +45,7 @@ def _traceable(kind: type[World]) -> Any:
 
 def make_traceable(world: World) -> None:
     """Change the class of a scenario's world, so that existing scenarios need no edit."""
-    world.__class__ = _traceable(type(world))
+    kind: type = type(world)
+    world.__class__ = _traceable(kind)
     world.has_gravity = bool(world._gravity.any())
     world.t = torch.zeros(world.batch_dim, dtype=torch.long, device=world.device)

@@ -148,6 +148,12 @@ class Task(BaseScenario):
         """[batch, size]: the belief vector of an agent that knows everything."""
         return torch.cat([belief.encoded() for belief in self.beliefs().values()], -1)
 
+    def info(self, agent: Agent) -> dict[str, Tensor]:
+        """What a TorchRL loop needs to train beliefs and critics. The engine does not call it."""
+        starting = (self.world.t == 0).float().unsqueeze(1)
+        ours = {"truth": self.truth(), "critic_state": self.critic_state().float(), "is_init": starting}
+        return super().info(agent) | ours
+
     def action_space(self, agent: Agent) -> ActionSpace:
         return ActionSpace.of(agent, self.world.dim_c, self.continuous_actions)
 

@@ -24,7 +24,7 @@ def check_draws(simulator: Simulator, trial: Trial) -> Iterator[Fault]:
     starts = [snapshot for _, snapshot in trial.resets]
     truths = torch.stack([snapshot.truth for snapshot in starts])
     later = torch.stack([step.outcome.snapshot.truth for step in trial.steps])
-    faults = []
+    faults: list[Fault] = []
     for name, (_, at) in simulator.layout.beliefs.parts.items():
         subject = f"the truth of belief {name!r}"
         faults += _drawn_wrongly(subject, truths[..., at], hidden=True)

@@ -61,19 +61,19 @@ def _unseeded(subject: str) -> Fault:
     return Fault(
         "unseeded randomness",
         f"{subject} differs between two calls with the same state, actions and seed.",
-        "Draw with torch.rand, randn or randint, and read no generator of your own, clock or global variable.",
+        "Draw with torch.rand, randn or randint; read no generator of your own, clock or global variable.",
     )
 
 
 def check_independent(simulator: Simulator, trial: Trial) -> Iterator[Fault]:
-    """Give environments other places in the batch and other companions; no result may change."""
+    """Move environments about in the batch and change their companions; no result may change."""
     order = torch.arange(simulator.batch)
     for rows in (order.flip(0).clamp(min=simulator.batch // 2), torch.ones_like(order)):
         if subject := _first_dependence(simulator, trial, rows):
             yield Fault(
                 "environments interact",
                 f"{subject} in one environment depends on the others, or on its place among them.",
-                "Never reduce, sort or index across dimension 0: give every sum, mean, min and any a `dim`.",
+                "Never reduce or index across dimension 0: give every sum, mean, min and any a `dim`.",
             )
             return
 
