@@ -19,6 +19,11 @@ def shipped(tmp_path, monkeypatch):
 
 
 def test_a_users_method_meets_the_shipped_opponents(tmp_path, shipped):
+    larger = sweep(seeds=range(6), effects={"first_order": 0.03}) + sweep(["bottleneck_good"], range(6))
+    for _, analysis in larger:
+        analysis.reference_panel = analysis.panel
+        analysis.inputs = {"panel_members": "of controls", "reference_members": "one panel"}
+    save(shipped / "controls", larger)
     runs = sweep(["first_order", "mine_good"], effects={"first_order": 0.02, "mine_good": 3})
     for _, analysis in runs:
         analysis.reference_panel = analysis.panel
@@ -38,6 +43,7 @@ def test_a_users_method_meets_the_shipped_opponents(tmp_path, shipped):
     assert set(load_results(tmp_path / "mine", with_reference=True).source) == {
         str(tmp_path / "mine"),
         "reference/standard",
+        "reference/controls",
     }
 
 

@@ -143,7 +143,10 @@ def _task(section: Section, verdicts: list[Verdict], looks: dict[str, Look]) -> 
     chapter.add("second_order", measures.second_order(section))
     chapter.add("interventions", measures.interventions(section))
     chapter.add("behaviour", measures.behaviour(section))
-    for arm in section.arms.values():
+    # A user's own method comes first, so that the limit never hides it.
+    for arm in sorted(
+        section.arms.values(), key=lambda arm: all(m.bundled for m in arm.first.spec.teams.values())
+    ):
         drawn = next((run for run in arm.finished if (run.folder / EPISODE).is_file()), None)
         if drawn and len(chapter.episodes) < MOST_EPISODES:
             chapter.episodes[f"{arm.label}, seed {drawn.spec.seed}"] = drawn.folder / EPISODE

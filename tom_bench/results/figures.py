@@ -63,7 +63,9 @@ def learning_curves(section: Section, looks: Looks) -> Plot | None:
         canvas.footer(figure, SHADING)
         return figure
 
-    caption = "Task reward alone, on evaluation episodes that are the same for every run."
+    caption = (
+        "Task reward alone, on episodes that all runs share. The last point uses the final evaluation's."
+    )
     return Plot(f"Learning curves on {section.title}", caption, draw)
 
 

@@ -38,7 +38,8 @@ def crossplay(section: Section, team: str) -> Table | None:
         f"Cross-play on {section.title}: {team}",
         ["Baseline", *(f"{name} (script)" if script else name for script, name in rivals)],
         rows,
-        f"The row's return with the column's {others}, who come from other runs in its folder. {INTERVALS}",
+        f"The row's return with the column's {others}, who come from other runs in its folder. "
+        f"Each pairing plays only a sample of the final episodes, so other tables may differ. {INTERVALS}",
     )
 
 

@@ -9,6 +9,8 @@ from tom_bench.results.runs import Run, read_runs
 from tom_bench.results.store import MANIFEST
 
 SHIPPED = Path(__file__).parent.parent / "reference"
+PANEL_SWEEP = "standard"
+"""The shipped sweep whose first_order teams users' runs are evaluated against."""
 
 
 def shipped_roots(sweep: str | None = None) -> list[Path]:
@@ -20,18 +22,19 @@ def shipped_roots(sweep: str | None = None) -> list[Path]:
     return [roots[sweep]] if sweep is not None else list(roots.values())
 
 
-def shipped_runs(roots: list[Path]) -> list[Run]:
-    """Where sweeps trained the same run to different numbers, the one with most runs of the task counts."""
+def shipped_runs(roots: list[Path], preferred: str = "") -> list[Run]:
+    """Where sweeps trained one run to different numbers, `preferred` counts, or else the task's largest."""
     runs = [run for root in roots for run in read_runs(root)]
     sizes = Counter((run.root, run.key[:2]) for run in runs)
-    runs.sort(key=lambda run: -sizes[run.root, run.key[:2]])
+    runs.sort(key=lambda run: (run.root.name != preferred, -sizes[run.root, run.key[:2]]))
     first = {run.key: run for run in reversed(runs)}
     return merge(run for run in runs if not conflicting(first[run.key], run))
 
 
-def beside(own: list[Run], shipped: list[Run]) -> list[Run]:
+def beside(own: list[Run], roots: list[Path]) -> list[Run]:
     """The shipped runs of the tasks that `own` has, with the same version and options."""
     tasks = list({run.key[:2]: run.task_settings for run in own if not run.tuning}.values())
+    shipped = shipped_runs(roots, PANEL_SWEEP)
     matching = [run for run in shipped if not (run.spec.variant or run.tuning) and run.task_settings in tasks]
     for run in matching:
         run.reference = True

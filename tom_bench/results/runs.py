@@ -9,9 +9,8 @@ from typing import Any
 from tom_bench.config import Plugin, RunSpec
 from tom_bench.results import statistics
 from tom_bench.results.record import Analysis, Record
-from tom_bench.results.store import Store
+from tom_bench.results.store import FIRST_TUNING_SEED, Store
 
-FIRST_TUNING_SEED = 1000
 NO_MEMBERS = "no members"
 ANCHOR = "first_order"
 """The baseline, and the method, that others are set against."""

@@ -105,7 +105,7 @@ class Study:
                 raise UsageError(f"{root} holds no runs.")
         runs = merge(runs)
         if with_reference:
-            runs += shipping.beside(runs, shipping.shipped_runs(shipped))
+            runs += shipping.beside(runs, shipped)
             # The shipped sweeps' own questions would make every verdict on the user's runs stricter.
             manifests[len(roots) :] = [Manifest(diagnostics=m.diagnostics) for m in manifests[len(roots) :]]
         return cls(roots, runs, manifests, with_reference)
@@ -145,14 +145,14 @@ def baseline_order(run: Run) -> tuple[bool, int, str]:
 
 def _put_commonest_panel_first(runs: list[Run]) -> None:
     """So that as many runs as possible are shown against one panel: the reference's, if there is one."""
-    shipped, met = Counter[str](), Counter[str]()
+    own, shipped = Counter[str](), Counter[str]()
     for run in runs:
         for panels in run.panels.values():
-            met.update(panels.keys())
-            shipped.update(panels.keys() if run.reference else ())
+            (shipped if run.reference else own).update(panels.keys())
+    shared, met = own & shipped, own + shipped
     for run in runs:
         for team, panels in run.panels.items():
-            order = sorted(panels, key=lambda members: (-shipped[members], -met[members], members))
+            order = sorted(panels, key=lambda members: (-shared[members], -met[members], members))
             run.panels[team] = {members: panels[members] for members in order}
 
 

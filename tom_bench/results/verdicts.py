@@ -146,7 +146,7 @@ def _why_no_panel(runs: list[Run], team: str, section: Section) -> str:
             "They met different panels of opponents. Train both into one folder, so that they meet the same."
         )
     if not unmeasured[0].analysis.panel and (reason := unmeasured[0].analysis.panel_name):
-        return f"They have no panel: {reason.rstrip('.')}. Self-play is no substitute."
+        return f"{reason} Self-play is no substitute."
     anchors = section.arms[ANCHOR].finished if ANCHOR in section.arms else []
     if len(section.teams) > 1 and sum(run.root == unmeasured[0].root for run in anchors) < 2:
         return (
