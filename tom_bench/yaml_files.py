@@ -101,6 +101,9 @@ def parse(text: str, name: str) -> Any:
         problem = " ".join(filter(None, [error.context, error.problem]))
         if text[mark.index : mark.index + 1] == "\t":
             problem = "YAML does not allow a tab here. Use spaces"
+        elif (index := text.find("\N{NO-BREAK SPACE}")) >= 0:
+            line = text.count("\n", 0, index) + 1
+            problem += f". Line {line} has a no-break space, where YAML needs a plain one"
         raise UsageError(f"{name}, line {mark.line + 1}, column {mark.column + 1}: {problem}.") from None
     except yaml.YAMLError:
         raise UsageError(f"{name} holds control characters. Save it as plain UTF-8 text.") from None

@@ -40,8 +40,7 @@ def here(tmp_path, monkeypatch):
 def training_only(monkeypatch):
     """Leave out the checker, the analysis and the report, which are slow and have tests of their own."""
     monkeypatch.setattr("tom_bench.envs.check.check_task", lambda *_, **__: [])
-    analysis = SimpleNamespace(analyse=lambda *_: None, EXTRA_MEASURES=["crossplay"])
-    monkeypatch.setitem(sys.modules, "tom_bench.evaluation.analysis", analysis)
+    monkeypatch.setattr("tom_bench.evaluation.analysis.analyse", lambda *_: [])
     monkeypatch.setitem(sys.modules, "tom_bench.results.report", SimpleNamespace(report=lambda *_: None))
 
 

@@ -44,6 +44,7 @@ BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i}, ' * 10}]\n"
         (b"seeds: [1\nframes: 2\n", r"a.yaml, line 2"),
         (b"a: !!python/object/apply:os.mkdir [made]\n", r"line 1: the tag .* is not allowed"),
         (b"a: !!int x\n", "not allowed"),
+        ("a:\xa01\nb: 2\n".encode(), "Line 1 has a no-break space"),
         (b"- a\n", "key: value"),
         (b"", "key: value"),
         ("a: 1".encode("utf-16"), "UTF-8"),
@@ -52,7 +53,7 @@ BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i}, ' * 10}]\n"
         (b"a: " + b"[" * 50_000, "nested"),
         (b"#" * 300_000, "larger than"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_bad_file_is_refused_with_its_place(tmp_path, monkeypatch, content, message):
     monkeypatch.chdir(tmp_path)

@@ -47,14 +47,13 @@ def run(
     store.check_usable()
 
     # From here on torch is needed, and a mistake in the lines above has not had to wait for it.
+    from tom_bench.evaluation.analysis import EXTRA_MEASURES
     from tom_bench.launch.expansion import Expansion
     from tom_bench.launch.placement import Placement
     from tom_bench.launch.resuming import Plan
     from tom_bench.results.loading import load_results
 
     for measure in request.keys.measures:
-        from tom_bench.evaluation.analysis import EXTRA_MEASURES
-
         if measure not in EXTRA_MEASURES:
             raise unknown("measure", measure, EXTRA_MEASURES)
     placement = Placement.choose(request.keys, request.slurm)
@@ -173,6 +172,7 @@ def _train(plan: "Plan", placement: "Placement") -> list[str]:
 def _conclude(store: Store, requested: list[Record], placement: "Placement") -> list[str]:
     """Analyse and report what has finished. Returns a line for each run that failed."""
     from tom_bench.evaluation.analysis import analyse
+    from tom_bench.evaluation.progress import showing
     from tom_bench.results.report import report
 
     statuses: Counter[str] = Counter()
@@ -184,7 +184,11 @@ def _conclude(store: Store, requested: list[Record], placement: "Placement") -> 
             name = ", ".join(filter(None, [spec.task.name, spec.baseline, spec.variant, f"seed {spec.seed}"]))
             failed.append(f"{name} failed: {record.outcome.error}")
     if statuses["finished"]:
-        analyse(store.root, "cpu" if placement.slurm else placement.devices[0], placement.keys.measures)
+        device = "cpu" if placement.slurm else placement.devices[0]
+        with showing() as progress:
+            notes = analyse(store.root, device, placement.keys.measures, progress)
+        for note in notes:
+            show(note)
     if statuses["finished"] or failed:
         report(store.root)
     return failed

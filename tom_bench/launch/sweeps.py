@@ -183,6 +183,8 @@ def _limit(runs: int) -> None:
 
 def _seeds(given: Given, tuning: bool) -> list[int]:
     value, first = given.value, FIRST_TUNING_SEED if tuning else 0
+    if isinstance(value, str) and value.isdecimal() and len(value) < 10:
+        value = int(value)
     if type(value) is int and 1 <= value <= FIRST_TUNING_SEED:
         return list(range(first, first + value))
     if not (
