@@ -108,3 +108,11 @@ def test_a_real_sweep_is_logged_as_it_is_stored(tmp_path):
     assert {"results.csv", "report/index.html"} <= {
         file["path"] for file in artifacts[0]["manifest"]["contents"]
     }
+
+
+def test_disabled_mode_trains_and_logs_nothing(tmp_path, monkeypatch, capfd):
+    monkeypatch.setenv("WANDB_MODE", "disabled")
+    with follow(tmp_path / "results", "project"):
+        store(tmp_path / "results")
+    assert capfd.readouterr() == ("W&B is disabled, so nothing was logged.\n", "")
+    assert not list(tmp_path.rglob("*wandb*"))

@@ -91,6 +91,8 @@ class _Worker:
         if fault:
             message = f"W&B is missing some results ({fault}). They are all stored; to send them: {upload}"
             print(message, file=sys.stderr)
+        elif "disabled" in self._heard:
+            print("W&B is disabled, so nothing was logged.")
         elif "sent" in self._heard:
             runs, folder = self._heard["sent"][1], self._heard["ready"]
             place = f"offline in {folder}. To send: {upload}" if folder else f"up to date in {self.target}."

@@ -38,6 +38,8 @@ def _mirror(root: Path, target: Target, live: bool, finishing: threading.Event) 
     mode = client.mode()
     _say("started")
     if mode == "disabled":
+        if live:
+            return _say("disabled")
         raise UsageError("W&B is disabled. Set WANDB_MODE to online or offline, or run `wandb enabled`.")
     if mode == "online":
         client.log_in()
