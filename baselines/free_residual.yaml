@@ -1,3 +1,4 @@
-description: The residual carries no information penalty.
+description: "Control: the residual carries no information penalty."
 method: free_residual
 base: first_order
+control: true

@@ -2,3 +2,4 @@ description: "Diagnostic: the actor reads the ground truth in place of its belie
 method: oracle_belief
 base: first_order
 diagnostic: true
+control: true

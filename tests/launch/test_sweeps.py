@@ -197,6 +197,14 @@ def test_a_grid_uses_tuning_seeds_and_its_floats_share_a_batch(expand):
     assert [len(batch.specs) for batch in formed] == [4, 12]
 
 
+def test_a_search_leaves_controls_out(expand):
+    expansion = expand(
+        "baselines=[second_order_good,constant_reward_good]", add("search: {grid: {ppo.clip: [0.1]}}")
+    )
+    assert [spec.baseline for spec in specs(expansion)] == ["second_order_good"]
+    assert "Skipping constant_reward_good in this search" in expansion.notes[0]
+
+
 def test_a_random_search_is_repeatable_and_grows_at_its_end(expand):
     sweep = add("search: {random: {ppo.learning_rate: {log_uniform: [1e-5, 1e-1]}, model: [mlp, gru]}}")
     few, many = specs(expand("search.samples=5", sweep)), specs(expand("search.samples=200", sweep))

@@ -19,6 +19,7 @@ class _File(Settings):
     description: str = ""
     base: str | None = None
     diagnostic: bool = False
+    control: bool = False
     method: str | None = None
     options: dict[str, Any] | None = None
     good: Any = None
@@ -51,6 +52,7 @@ class Baseline:
     base: "Baseline | None" = None
     description: str = ""
     diagnostic: bool = False
+    control: bool = False
 
     @property
     def needs_adversary(self) -> bool:
@@ -89,7 +91,15 @@ def load(source: str, folder: Path = Path(), parents: tuple[Path, ...] = ()) -> 
         inherited = base.settings if base else {}
         again = name if files.is_bundled(path) else f"{path}:{side}".removesuffix(":")
         return Baseline(
-            name, again, whole, tuple(changed), inherited | settings, base, file.description, file.diagnostic
+            name,
+            again,
+            whole,
+            tuple(changed),
+            inherited | settings,
+            base,
+            file.description,
+            file.diagnostic,
+            file.control,
         )
 
     if named:

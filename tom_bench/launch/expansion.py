@@ -98,6 +98,11 @@ class Expansion:
         }
 
     def _add(self, task: type[Task], baseline: Baseline, layer: Layer, points: list[Layer]) -> None:
+        if baseline.control and self.sweep.space.tuning:
+            self.notes.append(
+                f"Skipping {baseline.name} in this search: a control takes its base's settings."
+            )
+            return
         plugin = catalog.describe(task)
         standard = self._spec(task, plugin, baseline, {}, check=False)
         usual, variants = dotted(standard), set()

@@ -45,8 +45,10 @@ def train(
     with FileLock(folder / "lock"):
         if ended(store, batch):
             return True
-        for partial in folder.glob(".*.partial"):
-            partial.unlink()
+        for each in [folder, *map(store.folder, batch.specs)]:
+            # What a process that was killed while writing has left.
+            for partial in each.glob(".*.partial"):
+                partial.unlink(missing_ok=True)
         checkpoints, name = Checkpoints(folder), batch.name
         _check_files(batch.specs[0])
         trainer = Trainer(batch.specs, device, batch.compiled)
