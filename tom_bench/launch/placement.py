@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from dataclasses import dataclass
 
 import torch
@@ -41,8 +40,8 @@ class Placement:
             if asked and asked != devices:
                 raise UsageError("On Slurm, slurm.gpu chooses the device. Leave `device` out.")
             return cls(keys, slurm, devices)
-        if keys.compile is True and not shutil.which(compiler := os.environ.get("CXX", "g++")):
-            raise UsageError(f"compile=true needs a C++ compiler, and {compiler} is not on the PATH.")
+        if keys.compile is True and not sizing.has_compiler():
+            raise UsageError("compile=true needs a C++ compiler: install g++, or name one in CXX.")
         present = torch.cuda.device_count() if torch.cuda.is_available() else 0
         for name in asked:
             if name != "cpu" and int(name.removeprefix("cuda:")) >= present:
