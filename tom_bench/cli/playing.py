@@ -18,7 +18,8 @@ def _device(name: object) -> str:
     from tom_bench.launch.placement import Placement
     from tom_bench.launch.sweeps import Keys
 
-    return Placement.choose(Keys.model_construct(device=[str(name)] if name else []), None).devices[0]
+    keys = Keys.model_construct(device=[str(name)] if name else [])  # type: ignore[call-arg]
+    return Placement.choose(keys, None).devices[0]
 
 
 def _describe(result: dict[str, Any]) -> str:

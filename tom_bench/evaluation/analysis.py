@@ -98,13 +98,13 @@ class _Job:
             return self._fill(measures, measures.episode, _shown(entrants, lambda spec: spec.baseline))
         panels = {entrant: roster(panel.panel_for(entrant, measures.anchors)) for entrant in entrants}
         self._fill(measures, measures.panel, panels)
-        if measures.shipped:
-            self._fill(measures, measures.reference_panel, dict.fromkeys(entrants, roster(measures.shipped)))
         self._fill(measures, measures.episode, _shown(entrants, lambda spec: (spec.baseline, spec.variant)))
         if "crossplay" in self.extras:
             self._crossplay(measures)
         if "exploitability" in self.extras and measures.competitive:
             self._fill(measures, measures.exploitability, alone)
+        if measures.shipped:
+            self._fill(measures, measures.reference_panel, dict.fromkeys(entrants, roster(measures.shipped)))
 
     def _fill(
         self, measures: Measures, measure: Callable[[Sequence[Entrant]], Fields], met: dict[Entrant, str]

@@ -4,6 +4,7 @@ import tempfile
 from pathlib import Path
 
 from tom_bench import keys
+from tom_bench.envs.drawing import animate
 from tom_bench.envs.simulator import Simulator
 from tom_bench.envs.task import Task
 from tom_bench.evaluation.court import Episodes
@@ -21,7 +22,6 @@ def _mind(outputs: Tensors) -> Tensors:
 
 def film(task: Task, played: Episodes, path: Path) -> None:
     """Draw the episode of the first environment."""
-    from tom_bench.envs.drawing import animate  # Only drawing needs its libraries.
 
     def first(state: Tensors) -> Tensors:
         return {name: value[:1].to("cpu", copy=True) for name, value in state.items()}
@@ -32,9 +32,7 @@ def film(task: Task, played: Episodes, path: Path) -> None:
         minds.append({team: _mind(own) for team, own in step.outputs.items() if keys.BELIEF in own})
         if step.effect.done[0]:
             break
-    # Nobody acts in the last state, so it is shown with the last beliefs.
     states.append(first(step.after.snapshot.state))
-    minds.append(minds[-1])
     with tempfile.TemporaryDirectory() as folder:
         draft = Path(folder) / "episode.gif"
         animate(Simulator(task, 1), states, minds if minds[0] else None, draft)

@@ -6,7 +6,7 @@ as many bouts side by side as it has slots. Its shapes never change, so everythi
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import NamedTuple, TypeVar
@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 
 from tom_bench import keys
-from tom_bench.envs.simulator import Simulator, Snapshot
+from tom_bench.envs.simulator import Simulator, Snapshot, State, Transition
 from tom_bench.envs.task import Task
 from tom_bench.errors import UsageError
 from tom_bench.evaluation.interventions import OverwritablePlayer
@@ -23,12 +23,12 @@ from tom_bench.evaluation.policies import Trained
 from tom_bench.training.arena import Arena, Step, evaluation_keys, first_episodes
 from tom_bench.training.players import Player, ScriptPlayer, Tensors
 
-BLOCKS = 16
-"""The final episodes make at least this many blocks."""
-LARGEST_BLOCK, SMALLEST_BLOCK = 256, 4
-SAMPLE = 4
+BLOCKS = 32
+"""What the final episodes are cut into, unless a block would then be too large or too small."""
+LARGEST_BLOCK, SMALLEST_BLOCK = 128, 8
+SAMPLE = 8
 """The blocks of a secondary measure. A court's slots are a multiple of it."""
-_KEPT_PLAYERS = 12
+_KEPT_PLAYERS = 32
 T = TypeVar("T")
 
 
@@ -46,7 +46,7 @@ Episodes = Iterator[tuple[Step, Tensor]]
 
 @dataclass(frozen=True)
 class Pairing:
-    sides: dict[str, Side]
+    sides: Mapping[str, Side]
     blocks: Sequence[int]
     overwrite: dict[str, str] = field(default_factory=dict)
     """By team: what its beliefs are overwritten with."""
@@ -54,6 +54,11 @@ class Pairing:
 
 class OneEpisode(Simulator):
     """Restarts nothing. That saves a reset on every step, and leaves each episode's last state to be read."""
+
+    def step(self, state: State, actions: Tensors, keys: Tensor) -> Transition:
+        # No critic watches, and a trace drops the work behind a value that nothing reads.
+        snapshot, *effects = super().step(state, actions, keys)
+        return Transition(snapshot._replace(critic_state=snapshot.truth), *effects)  # type: ignore[arg-type]
 
     def restart(self, snapshot: Snapshot, done: Tensor, keys: Tensor) -> Snapshot:
         return snapshot
@@ -70,7 +75,8 @@ class MixedPlayer:
     def act(
         self, snapshot: Snapshot, is_init: Tensor, memory: Tensors, draw: Tensor
     ) -> tuple[Tensors, Tensors]:
-        actions, following = [], {}
+        actions: list[Tensor] = []
+        following: Tensors = {}
         for half, player in self.halves.items():
             own = {key.removeprefix(half): value for key, value in memory.items() if key.startswith(half)}
             outputs, own = player.act(snapshot, is_init, own, draw)
@@ -149,7 +155,7 @@ class Court:
         self, pairings: Sequence[Pairing], progress: Callable[[int, int], None] | None = None
     ) -> list[dict[str, float]]:
         """Each pairing's mean return, by team."""
-        alike = defaultdict(list)
+        alike: dict[tuple[str, ...], list[tuple[int, int]]] = defaultdict(list)
         for index, pairing in enumerate(pairings):
             shape = tuple(architecture(pairing.sides[team]) for team in self.teams)
             alike[shape] += [(index, block) for block in pairing.blocks]

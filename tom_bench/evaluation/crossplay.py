@@ -9,6 +9,7 @@ from tom_bench.evaluation.policies import Trained
 from tom_bench.results.record import Match
 
 Rival = Entrant | str
+_BLOCKS = SAMPLE // 2
 
 
 def _side(rival: Rival, team: str) -> Trained | str:
@@ -18,9 +19,8 @@ def _side(rival: Rival, team: str) -> Trained | str:
 def _pairing(court: Court, first: Rival, second: Rival) -> Pairing:
     """`first` plays the first team, or the first half of the only one."""
     # Seeds choose the episodes: baselines then meet the same ones, while their seeds together cover many.
-    seeds = [rival.spec.seed for rival in (first, second) if isinstance(rival, Entrant)]
-    count = SAMPLE // len(seeds)
-    blocks = [(count * sum(seeds) + block) % len(court.blocks) for block in range(count)]
+    turn = sum(rival.spec.seed for rival in (first, second) if isinstance(rival, Entrant))
+    blocks = [(_BLOCKS * turn + block) % len(court.blocks) for block in range(_BLOCKS)]
     if len(court.teams) == 1:
         (team,) = court.teams
         return Pairing({team: Mixed(_side(first, team), _side(second, team))}, blocks)

@@ -78,9 +78,10 @@ class _Minds:
 
 def inspect(court: Court, runs: Sequence[dict[str, Trained]], intervene: bool = True) -> list[dict[str, Any]]:
     """For each of these runs, which share an architecture: the fields of `Analysis` that self-play fills."""
-    found, untouched = [], []
+    found: list[dict[str, Any]] = []
+    untouched = []
     for chunk in chunks(runs, court.slots // SAMPLE):
-        pairings = [Pairing(dict(teams), range(SAMPLE)) for teams in chunk]
+        pairings = [Pairing(teams, range(SAMPLE)) for teams in chunk]
         players, played = court.play([(pairing, block) for pairing in pairings for block in pairing.blocks])
         minds = _Minds(court, players, intervene)
         returns, measures = outcomes(court.simulator, minds.watching(played))
@@ -102,7 +103,7 @@ def inspect(court: Court, runs: Sequence[dict[str, Trained]], intervene: bool = 
         for team in each["interventions"]
         for name in OVERWRITES
     ]
-    earned = court.returns([Pairing(dict(runs[run]), blocks, {team: name}) for run, team, name in cases])
+    earned = court.returns([Pairing(runs[run], blocks, {team: name}) for run, team, name in cases])
     for (run, team, name), overwritten in zip(cases, earned, strict=True):
         change = overwritten[team] - fmean(untouched[run][team][: len(blocks)])
         found[run]["interventions"][team][f"return_change_{name}"] = number(change)

@@ -20,7 +20,7 @@ from tom_bench.results.runs import ANCHOR, Run
 from tom_bench.results.store import EPISODE
 from tom_bench.training import sizing
 
-SCORING_SHARE = 0.1
+SCORING_SHARE = 0.05
 """Of the task's standard budget, for the best response that scores a team."""
 EXPLOITING_SHARE = 0.5
 """Of the run's budget, for the opponent that measures exploitability: one alternating team's share."""
@@ -39,8 +39,12 @@ class Measures:
         self.panelled = [team for team in self.spec.teams if self.competitive and team not in self.responded]
         self.anchors = [each for each in entrants if each.spec.baseline == ANCHOR and self.panelled]
         settings = entrants[0].run.task_settings
-        self.shipped = [Entrant.of(run) for run in shipped if self.panelled and run.task_settings == settings]
+        self._shipped = [run for run in shipped if self.panelled and run.task_settings == settings]
         self._scales: dict[str, list[float]] = {}
+
+    @cached_property
+    def shipped(self) -> list[Entrant]:
+        return [Entrant.of(run) for run in self._shipped]
 
     @cached_property
     def together(self) -> int:
@@ -72,7 +76,7 @@ class Measures:
         if score.opponent == BEST_RESPONSE:
             return self._scorer.returns_left(team, sides)
         court = self.court
-        blocks = court.blocks[: max(SAMPLE, len(court.blocks) // 2)] if self.competitive else court.blocks
+        blocks = range(SAMPLE) if self.competitive else court.blocks
         pairings = [Pairing(court.opposing(team, side, score.opponent), blocks) for side in sides]
         return [earned[team] for earned in court.returns(pairings)]
 
@@ -117,7 +121,7 @@ class Measures:
 
     def episode(self, group: Sequence[Entrant]) -> Fields:
         for entrant in group:
-            _, played = self.court.play([(Pairing(dict(entrant.teams), [0]), 0)])
+            _, played = self.court.play([(Pairing(entrant.teams, [0]), 0)])
             film(self.task, played, entrant.run.folder / EPISODE)
         return [{} for _ in group]
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from statistics import fmean
 
-from tom_bench.evaluation.court import Court, Pairing
+from tom_bench.evaluation.court import SAMPLE, Court, Pairing
 from tom_bench.evaluation.entrants import Entrant
 from tom_bench.results import reference
 from tom_bench.results.runs import ANCHOR, Run, read_runs
@@ -11,7 +11,6 @@ from tom_bench.results.store import MANIFEST, POLICY
 
 NAME = f"the {ANCHOR} opponents of other seeds"
 MISSING = f"The panel is {NAME}, and the folder has no such run that has finished."
-REFERENCE_SWEEP = "standard"
 
 
 def panel_for(entrant: Entrant, anchors: Sequence[Entrant]) -> list[Entrant]:
@@ -22,7 +21,7 @@ def panel_for(entrant: Entrant, anchors: Sequence[Entrant]) -> list[Entrant]:
 
 
 def shipped_anchors() -> list[Run]:
-    root = reference.SHIPPED / REFERENCE_SWEEP
+    root = reference.SHIPPED / reference.PANEL_SWEEP
     runs = read_runs(root) if (root / MANIFEST).is_file() else []
     return [
         run
@@ -42,10 +41,11 @@ def opponents(entrant: Entrant, panel: Sequence[Entrant], most: int) -> list[Ent
 def panel_returns(
     court: Court, entrants: Sequence[Entrant], panels: Sequence[Sequence[Entrant]], teams: Sequence[str]
 ) -> list[dict[str, float]]:
-    """Each entrant's returns by team. The final episodes are dealt among its opponents, who count alike."""
-    met = [opponents(*pair, len(court.blocks)) for pair in zip(entrants, panels, strict=True)]
+    """Each entrant's returns by team. A team plays half of the final episodes, dealt among its opponents."""
+    blocks = court.blocks[: max(SAMPLE, len(court.blocks) // 2)]
+    met = [opponents(*pair, len(blocks)) for pair in zip(entrants, panels, strict=True)]
     pairings = [
-        Pairing(member.teams | {team: entrant.teams[team]}, court.blocks[place :: len(members)])
+        Pairing({**member.teams, team: entrant.teams[team]}, blocks[place :: len(members)])
         for entrant, members in zip(entrants, met, strict=True)
         for team in teams
         for place, member in enumerate(members)

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from tom_bench import catalog, keys
 from tom_bench.config import ADVERSARY, GOOD, Evaluation
+from tom_bench.envs.drawing import SIGNATURE
 from tom_bench.envs.randomness import seeded_globals
 from tom_bench.envs.simulator import Simulator, Snapshot
 from tom_bench.envs.task import Task
@@ -42,17 +43,22 @@ class ModulePlayer:
     def act(self, snapshot: Snapshot, is_init: Tensor, memory: Any, draw: Tensor) -> tuple[Tensors, Any]:
         observation = snapshot.observation[self.team]
         own = TensorDict({keys.OBSERVATION: observation.clone()}, observation.shape[:2])
-        data = TensorDict({self.team: own, keys.IS_INIT: is_init.unsqueeze(1)}, [len(is_init)])
+        starting = is_init.view(-1, 1)
         wanted = getattr(self.module, "in_keys", [])
         for key in wanted:
             if isinstance(key, tuple) and key[1:] == (keys.OBSERVATION,) and key[0] != self.team:
                 raise UsageError(f"The module for the {self.team} team reads the observations of {key[0]!r}.")
         flat = keys.OBSERVATION in wanted
+        if flat:
+            data = own.set(keys.IS_INIT, starting.unsqueeze(1).expand(*own.shape, 1))
+        else:
+            data = TensorDict({self.team: own, keys.IS_INIT: starting}, [len(starting)])
         with seeded_globals(draw):
-            data = self.module((own if flat else data).update(memory))
+            data = self.module(data.empty().update(memory).update(data))
         outputs = dict((data if flat else data[self.team]).items())
         self._check(outputs.get(keys.ACTION), observation.shape[:2])
-        return outputs, data.get("next", {})
+        # As between TorchRL's own steps: what the module wrote is kept, and "next" becomes the present.
+        return outputs, data.exclude("next").copy().update(data.get("next", {}))
 
     def _check(self, action: Tensor | None, rows: torch.Size) -> None:
         space = self.layout.actions
@@ -109,7 +115,7 @@ def _check_gif(path: Path) -> None:
     if path.exists():
         try:
             with Image.open(path) as image:
-                ours = image.info.get("comment") == b"tom-bench"
+                ours = image.info.get("comment") == SIGNATURE
         except OSError:
             ours = False
         if not ours:

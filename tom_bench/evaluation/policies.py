@@ -5,6 +5,7 @@ import json
 import pickle
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from tensordict import TensorDict, TensorDictBase
@@ -76,6 +77,11 @@ def task_of(spec: RunSpec) -> Task:
     return kind(**spec.task.options)
 
 
+def layout_of(task: str | Path, **options: Any) -> Layout:
+    """The sizes that networks for the task with this name or path are built from."""
+    return Simulator(catalog.load_task(str(task))(**options), 1).layout
+
+
 def finished_spec(folder: Path) -> RunSpec:
     if not (folder / RECORD).is_file():
         inside = next(iter(sorted(folder.glob(f"runs/*/*/*/{RECORD}"))), None)
@@ -107,21 +113,28 @@ def read_teams(folder: Path, spec: RunSpec) -> dict[str, Trained]:
 class TeamPolicy(TensorDictModuleBase):
     """From `(team, "observation")`, [..., agents, size], to `(team, "action")` and the heads' outputs.
 
-    A GRU leaves its memory under "next", and clears it where `is_init`, which is optional, is set.
+    A GRU carries its memory from step to step in the same TensorDict, which TorchRL's environments hand on
+    without a primer, and clears it where `is_init`, which is optional, is set.
     Actions are sampled, as in training, unless TorchRL's exploration type says otherwise.
     """
 
     def __init__(self, policy: Policy) -> None:
         super().__init__()
         self.policy, self.team = policy, policy.plan.team
-        self.in_keys = [(self.team, keys.OBSERVATION)]
-        self.out_keys = [(self.team, key) for key in (*policy.out_keys, keys.ACTION, keys.LOG_PROB)]
-        self.out_keys += [("next", self.team, key) for key in policy.memory_keys]
+        self.in_keys: Any = [(self.team, keys.OBSERVATION)]
+        # Each memory is also written as it was before the step, which is what `TomLoss` reads.
+        self.carried = {key: f"{key}_carried" for key in policy.memory_keys}
+        written = *policy.out_keys, keys.ACTION, keys.LOG_PROB, *self.carried, *self.carried.values()
+        self.out_keys: Any = [(self.team, key) for key in written]
 
     def forward(self, data: TensorDictBase) -> TensorDictBase:
         own = data[self.team]
-        rows = own[keys.OBSERVATION].shape[:-1]
-        inputs = {key: own[key] for key in (keys.OBSERVATION, *self.policy.memory_keys) if key in own}
+        observation = own[keys.OBSERVATION]
+        rows, width = observation.shape[:-1], self.policy.plan.width
+        inputs = {
+            key: own.get(kept, observation.new_zeros(*rows, width)) for key, kept in self.carried.items()
+        }
+        inputs[keys.OBSERVATION] = observation
         if keys.IS_INIT in data:
             inputs[keys.IS_INIT] = data[keys.IS_INIT].unsqueeze(-1).expand(*rows, 1)
         elif ("info", keys.IS_INIT) in own.keys(include_nested=True):
@@ -131,10 +144,9 @@ class TeamPolicy(TensorDictModuleBase):
 
         actions = self.policy.distribution(outputs[keys.LOGITS])
         action = actions.sample() if interaction_type() in (None, InteractionType.RANDOM) else actions.mode
-        own.update({key: outputs[key] for key in self.policy.out_keys})
+        own.update({key: outputs[key] for key in (*self.policy.out_keys, *self.carried)})
+        own.update({kept: outputs["next", key] for key, kept in self.carried.items()})
         own.update({keys.ACTION: action, keys.LOG_PROB: actions.log_prob(action)})
-        if self.policy.memory_keys:
-            data.update({"next": {self.team: TensorDict(outputs["next"].to_dict(), own.batch_size)}})
         return data
 
 

@@ -6,7 +6,7 @@ from torch import Tensor
 from tom_bench.evaluation.behaviour import number
 
 FEATURES = 384
-MOST_SAMPLES = 12_288
+MOST_SAMPLES = 8_192
 PENALTIES = (1e-4, 1e-3, 1e-2, 1e-1, 1.0, 1e3)
 _FOLDS = 5
 
