@@ -6,6 +6,7 @@ from typing import Any
 # Names load on first use, so that `--help`, `list` and reports never wait for torch.
 _HOMES = {
     "UsageError": "errors",
+    "RunError": "launch.failures",
     "run": "launch.runner",
     "load_results": "results.loading",
     "report": "results.report",

@@ -63,6 +63,15 @@ def test_resuming_is_exact_and_evaluation_disturbs_nothing():
     assert torch.equal(weights(trained([spec("second_order", points=0, **settings)])), weights(whole))
 
 
+def test_a_reseeded_trainer_equals_a_new_one():
+    used, second = trained([spec(points=2)]), [spec(points=2, seed=1)]
+    assert not used.reseed([spec(points=2, seed=1, clip=0.1)])
+    assert used.reseed(second)
+    while not used.finished:
+        used.advance()
+    assert used.outcomes() == trained(second).outcomes()
+
+
 def test_evaluation_episodes_do_not_depend_on_the_number_of_environments():
     small, large = (
         trained([spec(envs=envs, final=20, learning_rate=1e-30, iterations=1)]) for envs in (8, 32)
@@ -101,7 +110,9 @@ def test_a_stage_computes_what_its_function_does():
     for x in (torch.randn(1, 2000, 64), torch.randn(1, 64, 2000).mT):
         weight += 1
         torch.testing.assert_close(stage(x), function(x), atol=1e-3, rtol=1e-4)
-        torch.testing.assert_close(matmul.matmul(weight, x.mT), function(x)["rows"], atol=1e-3, rtol=1e-4)
+        torch.testing.assert_close(
+            matmul.times(weight, x.mT)(x.mT), function(x)["rows"], atol=1e-3, rtol=1e-4
+        )
 
 
 @pytest.mark.parametrize("task", ["physical_deception", "symmetric_tom"])

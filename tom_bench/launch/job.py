@@ -2,7 +2,7 @@
 
 import platform
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -30,6 +30,21 @@ class Listener(Protocol):
         """The batch has this many frames, over all its runs; not `trained` if a checkpoint gave them."""
 
 
+class Recycler:
+    """Makes a worker's trainers. More seeds of the same settings reuse the last, and skip its tracing."""
+
+    def __init__(self) -> None:
+        self.last: Trainer | None = None
+
+    def __call__(self, specs: Sequence[RunSpec], device: str, compiled: bool) -> Trainer:
+        if not (
+            self.last and self.last.finished and self.last.compiled == compiled and self.last.reseed(specs)
+        ):
+            self.last = None  # So that two never hold the device's memory at once.
+            self.last = Trainer(specs, device, compiled)
+        return self.last
+
+
 def train(
     store: Store,
     batch: Batch,
@@ -37,6 +52,7 @@ def train(
     checkpoint_seconds: float,
     listener: Listener,
     should_stop: Callable[[], bool] = lambda: False,
+    make_trainer: Callable[[Sequence[RunSpec], str, bool], Trainer] = Trainer,
 ) -> bool:
     """True once every run has ended; False if `should_stop` cut it short, after a checkpoint."""
     folder = batch.folder(store)
@@ -51,7 +67,7 @@ def train(
                 partial.unlink(missing_ok=True)
         checkpoints, name = Checkpoints(folder), batch.name
         _check_files(batch.specs[0])
-        trainer = Trainer(batch.specs, device, batch.compiled)
+        trainer = make_trainer(batch.specs, device, batch.compiled)
         if state := checkpoints.load(listener.say):
             trainer.load_state_dict(state)
         frames, said = len(batch.specs) * batch.specs[0].frames_per_iteration, 0

@@ -76,11 +76,18 @@ def _serve(connection: Connection, store: Store, device: str, checkpoint_seconds
     sizing.prepare_worker()
     if device != "cpu":
         torch.cuda.set_device(device)
+    recycler = job.Recycler()
     with suppress(EOFError, ConnectionError):
         while batch := connection.recv():
             try:
                 whole = job.train(
-                    store, batch, device, checkpoint_seconds, _Messenger(connection), connection.poll
+                    store,
+                    batch,
+                    device,
+                    checkpoint_seconds,
+                    _Messenger(connection),
+                    connection.poll,
+                    recycler,
                 )
                 connection.send(("ended" if whole else "stopped", None))
             except Exception as error:

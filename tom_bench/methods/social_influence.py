@@ -11,7 +11,7 @@ from tom_bench.envs.beliefs import join, log_softmax
 from tom_bench.errors import UsageError
 from tom_bench.methods.base import Rollout
 from tom_bench.methods.first_order import FirstOrder
-from tom_bench.models.distributions import distribution
+from tom_bench.models.distributions import distribution, pick
 from tom_bench.models.layers import MLP, scale
 
 NEXT_ACTIONS, HAS_NEXT = "next_actions", "has_next"
@@ -61,7 +61,7 @@ class SocialInfluence(FirstOrder):
 
     def losses(self, batch: TensorDictBase) -> dict[str, Tensor]:
         errors = [
-            -(predicted * one_hot(action.unsqueeze(-1), predicted.shape[-1])).sum(-1)
+            -pick(predicted, action.unsqueeze(-1))
             for predicted, action in zip(
                 self._predict(batch, batch[keys.ACTION]), batch[NEXT_ACTIONS].unbind(-1), strict=True
             )

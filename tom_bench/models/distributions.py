@@ -1,16 +1,23 @@
 """Action distributions that never consult the host, and that sample from given random numbers."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 from torch.distributions import Distribution
 
 from tom_bench import streams
-from tom_bench.envs.actions import ActionSpace, one_hot
+from tom_bench.envs.actions import ActionSpace
 from tom_bench.envs.beliefs import log_softmax
 
 _LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
+
+
+def pick(values: Tensor, index: Tensor) -> Tensor:
+    """`values[..., index]` as a product, which unlike a gather stays feature-major and vectorises."""
+    classes = torch.arange(values.shape[-1], device=index.device).view(-1, *[1] * index.dim())
+    return (values * (classes == index).movedim(0, -1)).sum(-1)
 
 
 class Actions(Distribution):
@@ -43,7 +50,7 @@ class Choices(Actions):
         parts = logits.split(list(space.choices), -1) if len(space.choices) > 1 else [logits]
         self.log_probs = [log_softmax(part) for part in parts]
 
-    def _best(self, noise: list[Tensor] | list[int]) -> Tensor:
+    def _best(self, noise: Sequence[Tensor | int]) -> Tensor:
         action = torch.zeros(self.batch_shape, dtype=torch.long, device=self.logits.device)
         for log_probs, gumbel in zip(self.log_probs, noise, strict=True):
             action = action * log_probs.shape[-1] + (log_probs + gumbel).argmax(-1)
@@ -59,8 +66,7 @@ class Choices(Actions):
     def log_prob(self, action: Tensor) -> Tensor:
         digits = self.space.digits(action) if len(self.log_probs) > 1 else [action]
         first, *rest = (
-            (log_probs * one_hot(digit, log_probs.shape[-1])).sum(-1)
-            for log_probs, digit in zip(self.log_probs, digits, strict=True)
+            pick(log_probs, digit) for log_probs, digit in zip(self.log_probs, digits, strict=True)
         )
         return sum(rest, first)
 

@@ -9,7 +9,7 @@ from torch import Tensor
 _HAS_TRITON = find_spec("triton") is not None
 _LARGEST = 64
 """Wider layers do not fit in a program's registers."""
-TUNING = {"forward": (64, 4, 4, 2), "backward": (64, 4, 2, 1)}
+TUNING = {"forward": (64, 4, 4, 2), "backward": (32, 4, 2, 1)}
 """Samples in a block, warps, programs for each multiprocessor, and pipeline stages."""
 
 

@@ -82,7 +82,7 @@ class MLP(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         columns = to_columns(x, self.runs)
-        parameters = list(self.parameters())
+        parameters: list[Tensor] = list(self.parameters())
         if fused_mlp.fits(columns, parameters):
             return from_columns(fused_mlp.fused_mlp(columns, parameters), x)
         for layer in self.layers[:-1]:

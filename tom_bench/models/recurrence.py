@@ -14,7 +14,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tom_bench.staging.matmul import matmul
+from tom_bench.staging.matmul import times
 from tom_bench.staging.stage import Stage
 
 
@@ -31,9 +31,10 @@ def scan(gates: Tensor, memory: Tensor, keep: Tensor, weight: Tensor, bias: Tens
     """The memory after each step, [runs, width, time, samples].
 
     `gates` [runs, 3 * width, time, samples] come from the input, and `weight` and `bias` act on the memory.
-    `keep` [runs, 1, time, samples] is 0 where the memory is cleared before the step. `memory` gets no gradient.
+    `keep` [runs, 1, time, samples] is 0 where the memory is cleared before the step.
+    `memory` gets no gradient.
     """
-    return _forward(gates, memory.contiguous(), keep, weight.contiguous(), bias, False)[0]
+    return _forward(gates, memory.contiguous(), keep, weight, bias, False)[0]
 
 
 def _advance(
@@ -47,16 +48,15 @@ def _advance(
 
 
 def _retreat(
-    d_output: Tensor, d_direct: Tensor, d_through: Tensor, keep: Tensor, kept: Tensor, *parts: Tensor
+    d_direct: Tensor, d_through: Tensor, d_output: Tensor, keep_next: Tensor, written: Tensor, *saved: Tensor
 ) -> tuple[Tensor, Tensor]:
-    memory_new, reset, update, new, *written = parts
-    d_hidden = d_output + d_direct + d_through
+    kept, memory_new, reset, update, new = saved
+    d_hidden = d_output + (d_direct + d_through) * keep_next
     d_new = d_hidden * (1 - update) * (1 - new.square())
     d_update = d_hidden * (kept - new) * update * (1 - update)
-    d_gates = [d_new * reset, d_new * memory_new * reset * (1 - reset), d_update, d_new]
-    for place, value in zip(written, d_gates, strict=True):
-        place.copy_(value)
-    return d_hidden * update * keep, torch.cat([part * keep for part in d_gates[:3]], 1)
+    d_gates = torch.cat([d_new * reset, d_new * memory_new * reset * (1 - reset), d_update, d_new], 1)
+    written.copy_(d_gates)
+    return d_hidden * update, d_gates
 
 
 @cache
@@ -70,8 +70,9 @@ def _forward(
 ) -> list[Tensor]:
     results = _forward_results(gates, memory)
     advance = _step(_advance, compiled, gates.shape, gates.device)
+    recur = times(weight, memory)
     for gates_now, *rest in zip(*(value.unbind(2) for value in (gates, keep, *results)), strict=True):
-        memory = advance(gates_now, matmul(weight, memory), bias, memory, *rest)
+        memory = advance(gates_now, recur(memory), bias, memory, *rest)
     return results
 
 
@@ -85,11 +86,12 @@ def _backward(d_output: Tensor, keep: Tensor, saved: list[Tensor], weight: Tenso
     d_gates = _backward_result(d_output)
     retreat = _step(_retreat, compiled, d_output.shape, d_output.device)
     d_direct, d_through = (d_output.new_zeros(d_output[:, :, 0].shape) for _ in range(2))
-    transposed = weight.mT.contiguous()
-    steps = zip(*(value.unbind(2) for value in (d_output, keep, *saved, *d_gates.chunk(4, 1))), strict=True)
-    for d_output_now, *rest in reversed(list(steps)):
-        d_direct, d_product = retreat(d_output_now, d_direct, d_through, *rest)
-        d_through = matmul(transposed, d_product)
+    parts = weight.shape[1]
+    recur = times(weight.mT, d_gates[:, :parts, 0])
+    steps = zip(*(value.unbind(2) for value in (d_output, keep.roll(-1, 2), d_gates, *saved)), strict=True)
+    for step in reversed(list(steps)):
+        d_direct, d_gates_now = retreat(d_direct, d_through, *step)
+        d_through = recur(d_gates_now[:, :parts])
     return d_gates
 
 

@@ -23,13 +23,16 @@ BEST_HEADER = """\
 
 
 def objective(run: Run) -> float | None:
-    """What a search maximises: the mean scaled score of the teams that the baseline changes.
+    """What a search maximises: the mean scaled score of the teams that the searched settings serve.
 
-    Self-play return would reward a weak opponent. It serves only with neither opponent nor scale.
+    A method's options serve the teams that the baseline changes. PPO's settings serve all: a baseline that
+    had them tuned for one team alone would have an edge over `first_order`. Self-play return would reward a
+    weak opponent, and is used only with neither opponent nor scale.
     """
     if len(run.spec.teams) == 1 and not run.analysis.scaled:
         return run.final(f"{run.changed_teams()[0]}/return")
-    return _mean([run.score(team) for team in run.changed_teams()])
+    shared = any(pair.startswith("ppo.") for pair in run.varied)
+    return _mean([run.score(team) for team in (run.spec.teams if shared else run.changed_teams())])
 
 
 def _leak(run: Run) -> float | None:
@@ -108,8 +111,9 @@ def ranking(title: str, candidates: list[Candidate]) -> Table:
         f"Search: {title}",
         ["Rank", "Setting", "Runs", "Score", "Leak", "Marks"],
         rows,
-        "Score is the scaled return against the task's fixed opponent, of the team that the baseline changes "
-        "or else of both. Leak is what a probe recovers of the beliefs from the residual. A setting is "
+        "Score is the scaled return against the task's fixed opponent, of both teams, or of the one that the "
+        "baseline changes if no PPO setting is searched. "
+        "Leak is what a probe recovers of the beliefs from the residual. A setting is "
         f"ranked once all its runs have a score. {INTERVALS} The winner's score is optimistic.",
         digits=3,
     ).compact()

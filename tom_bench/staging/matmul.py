@@ -3,6 +3,8 @@
 MKL, which `torch.bmm` calls, leaves AVX-512 unused on AMD processors, and is slow on thin matrices.
 """
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, fx
 
@@ -32,9 +34,10 @@ _library.impl("linear", _linear, "CPU")
 _library.impl("linear", lambda a, weight: a.new_empty(*a.shape[:2], len(weight)), "Meta")
 
 
-def matmul(a: Tensor, b: Tensor) -> Tensor:
-    """`torch.bmm`, without gradients."""
-    return _linear(a, b[0].t()) if _prefers_onednn(a, b) else torch.bmm(a, b)
+def times(a: Tensor, like: Tensor) -> Callable[[Tensor], Tensor]:
+    """`b -> torch.bmm(a, b)` without gradients, for many `b` of the shape of `like`."""
+    a = a.contiguous()
+    return (lambda b: _linear(a, b[0].t())) if _prefers_onednn(a, like) else a.bmm
 
 
 def use_onednn_if_faster(node: fx.Node) -> None:

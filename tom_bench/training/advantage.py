@@ -41,7 +41,7 @@ def standardise(value: Tensor) -> Tensor:
 
 
 def update_moments(moments: Tensor, target: Tensor) -> Tensor:
-    """[3, runs]: decaying sums of 1, the value targets and their squares. Critics learn standardised values."""
+    """[3, runs]: decaying sums of 1, the value targets and their squares, which scale the critic."""
     mean = run_mean(target, len(target))
     return _VALUE_SCALE_DECAY * moments + torch.stack(
         [torch.ones_like(mean), mean, run_mean(target**2, len(target))]

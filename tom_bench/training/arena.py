@@ -63,7 +63,7 @@ class Arena:
     def play(
         self, players: Mapping[str, Player], position: Position, episode_keys: Tensor, steps: int
     ) -> Iterator[Step]:
-        """Take `steps` steps, restarting each episode that ends. `players` is in the task's order of teams."""
+        """Take `steps` steps, restarting each episode that ends. `players` is in the task's order."""
         purposes = _FIRST_TEAM + len(players)
         index = torch.arange(steps * purposes, device=episode_keys.device).view(steps, purposes, 1)
         for draws in streams.child(episode_keys, index):

@@ -42,7 +42,8 @@ class Learner:
         self.optimiser = Adam([*policy.networks, critic], self.runs)
         self.moments = torch.zeros(3, self.runs, device=device)
         self.updates = torch.zeros((), dtype=torch.long, device=device)
-        self._prepare, self._update = Stage(self.prepare, compiled), Stage(self.update, compiled)
+        self._prepare, self._deal = Stage(self.prepare, compiled), Stage(deal, compiled)
+        self._update = Stage(self.update, compiled)
 
     def tensors(self) -> Tensors:
         """Everything that training changes."""
@@ -55,17 +56,24 @@ class Learner:
         share of the budget that has been spent.
         """
         batch, order, moments, diagnostics = self._prepare(frames, draw)
+        first = {key: value.unflatten(0, (self.runs, 1, -1)) for key, value in memory.items()}
         count = self.updates
-        for envs in order:
-            state, count, terms = self._update(batch, memory, envs, count, draw, progress)
-            self.optimiser.state.copy_(state)
+        for epoch in order:
+            dealt = self._deal(batch | first, epoch)
+            for values in zip(*dealt.values(), strict=True):
+                state, count, terms = self._update(
+                    dict(zip(dealt, values, strict=True)), count, draw, progress
+                )
+                self.optimiser.state.copy_(state)
         self.updates.copy_(count)
         self.moments.copy_(moments)
         return terms | diagnostics
 
     @torch.no_grad()
     def prepare(self, frames: dict[str, Tensors], draw: Tensor) -> tuple[Tensors, Tensor, Tensor, Tensors]:
-        """What the loss reads, [runs, time, envs, ...]; and each minibatch's environments, [updates, runs, some]."""
+        """What the loss reads, [runs, time, envs, ...]; the order of environments, [epochs, minibatches,
+        runs, some envs]; the value targets' new moments; and diagnostics.
+        """
         method, ppo = self.policy.method, self.ppo
         rollout = as_rollout(frames, self.runs)
         own = rollout[self.policy.plan.team]
@@ -89,20 +97,17 @@ class Learner:
         shuffles = streams.split(streams.child(draw, -2), ppo.epochs * ppo.envs).view(
             self.runs, ppo.epochs, -1
         )
-        order = shuffles.argsort(-1).view(self.runs, ppo.epochs * ppo.minibatches, -1).transpose(0, 1)
+        order = shuffles.argsort(-1).unflatten(-1, (ppo.minibatches, -1)).movedim(0, 2)
         return batch, order.contiguous(), moments, {"intrinsic_reward": method.mean(intrinsic)}
 
     def update(
-        self, batch: Tensors, memory: Tensors, envs: Tensor, count: Tensor, draw: Tensor, progress: Tensor
+        self, batch: Tensors, count: Tensor, draw: Tensor, progress: Tensor
     ) -> tuple[Tensor, Tensor, Tensors]:
-        """One gradient step on whole sequences of `envs`: the optimiser's next state, its count, and the terms."""
+        """One gradient step on whole sequences: the optimiser's next state, its count, and the terms."""
+        shape = batch[keys.OBSERVATION].shape[:3]
         minibatch = TensorDict(
-            {key: _take(value, envs) for key, value in batch.items()},
-            [self.runs, self.ppo.steps, envs.shape[1]],
+            {key: value.expand(*shape, *value.shape[3:]) for key, value in batch.items()}, shape
         )
-        for key, value in memory.items():
-            first = _take(value.unflatten(0, (self.runs, 1, -1)), envs)
-            minibatch[key] = first.expand(*minibatch.shape, -1, -1)
         with torch.enable_grad(), KeyedRandomness(streams.child(draw, count)):
             terms = self.loss(minibatch)
             gradient = self.optimiser.clipped_gradient(total(terms), self.ppo.gradient_clip)
@@ -111,7 +116,14 @@ class Learner:
         return self.optimiser.stepped(gradient, rate, count), count, dict(terms.detach().items())
 
 
-def _take(value: Tensor, envs: Tensor) -> Tensor:
-    """[runs, time, all envs, ...] -> [runs, time, some envs, ...]."""
-    runs, time = (torch.arange(size, device=envs.device) for size in value.shape[:2])
-    return value[runs.view(-1, 1, 1), time.view(-1, 1), envs.unsqueeze(1)]
+def deal(batch: Tensors, envs: Tensor) -> Tensors:
+    """[runs, time, all envs, ...] -> [minibatches, runs, time, some envs, ...].
+
+    Apart from the update, whose compiled loops could not be vectorised around a gather.
+    """
+
+    def take(value: Tensor) -> Tensor:
+        runs, time = (torch.arange(size, device=envs.device) for size in value.shape[:2])
+        return value[runs.view(-1, 1, 1), time.view(-1, 1), envs.unsqueeze(2)].contiguous()
+
+    return {key: take(value) for key, value in batch.items()}

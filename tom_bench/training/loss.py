@@ -66,5 +66,5 @@ class TomLoss(MAPPOLoss):
 
 def total(terms: TensorDictBase) -> Tensor:
     """Eq. 6, summed over runs. Runs share no weights, so each gets the gradient of its own loss."""
-    first, *rest = (value for name, value in terms.items() if name.startswith("loss_"))
-    return sum(rest, first).sum()
+    losses: list[Any] = [value for name, value in terms.items() if name.startswith("loss_")]
+    return sum(losses[1:], losses[0]).sum()

@@ -22,7 +22,7 @@ class Policy(TensorDictModuleBase):
     def __init__(self, method: Method) -> None:
         super().__init__()
         self.method, self.plan = method, method.plan
-        # An actor behind the heads has one hidden layer, so that every path from observation to action has two.
+        # Behind the heads, one hidden layer: every path from observation to action then has two.
         depth = 2 if keys.OBSERVATION in method.actor_inputs else 1
         size = logits_size(self.plan.own.actions)
         self.actor = Network(self.plan, method.actor_inputs, keys.LOGITS, size, depth, gain=0.01)

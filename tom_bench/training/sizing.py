@@ -14,9 +14,9 @@ from tom_bench.config import RunSpec
 from tom_bench.envs.simulator import Layout, Simulator
 
 _CPU_BATCH_FRAMES = 6_400
-"""A CPU batch gathers runs only up to this many frames an iteration: beyond it, activations leave the cache."""
-_COMPILE_FRAMES = {"cpu": 3_000_000, "cuda": 100_000_000}
-"""Frames of one architecture, over all its runs, from which compiling with a cold cache saves time."""
+"""A CPU batch gathers runs up to this many frames an iteration. Beyond it, activations leave the cache."""
+_COMPILE_FRAMES, _COMPILE_ITERATIONS = 2_500_000, 400
+"""From about here on, compiling with a cold cache saves more time than it takes."""
 _GPU_SHARE = 0.2
 """Of a GPU's memory, for one batch; a few workers share the device."""
 
@@ -53,15 +53,20 @@ def max_batch(spec: RunSpec, device: str) -> int:
     return 1 if runs <= 1 or _task(spec)[1] else runs
 
 
+def has_compiler() -> bool:
+    return bool(shutil.which(os.environ.get("CXX", "g++")))
+
+
 def worth_compiling(specs: Sequence[RunSpec], device: str) -> bool:
+    """For all the runs of one architecture. A GPU's time goes by iterations, and a CPU's by frames."""
+    if device.startswith("cuda"):
+        return specs[0].iterations * (1 + len(specs) / 20) >= _COMPILE_ITERATIONS and has_compiler()
     work = sum(spec.frames for spec in specs) * (3 if specs[0].model == "gru" else 1)
-    return work >= _COMPILE_FRAMES[torch.device(device).type] and bool(
-        shutil.which(os.environ.get("CXX", "g++"))
-    )
+    return work >= _COMPILE_FRAMES and has_compiler()
 
 
 def prepare_worker() -> None:
-    """One thread, and an allocator that keeps freed memory instead of faulting it in again for every layer."""
+    """One thread, and an allocator that keeps freed memory instead of faulting it in for every layer."""
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):

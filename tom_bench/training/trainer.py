@@ -36,7 +36,7 @@ class Trainer:
         fixed: Mapping[str, Callable[[Simulator], Player]] | None = None,
     ) -> None:
         self.specs, self.spec, self.device = specs, specs[0], torch.device(device)
-        spec, runs = self.spec, len(specs)
+        spec, runs, self.compiled = self.spec, len(specs), compiled
         if self.device.type == "cuda":
             torch.cuda.set_device(self.device.index or 0)
             torch.backends.cuda.matmul.allow_tf32 = True
@@ -78,6 +78,17 @@ class Trainer:
         self._clock = torch.zeros((), dtype=torch.long, device=self.device)
         self._seeds = torch.tensor([streams.key("training", run.seed) for run in specs], device=self.device)
         self._position = self.arena.start(self.players, self._episode_keys(streams.child(self._seeds, -1)))
+
+    def reseed(self, specs: Sequence[RunSpec]) -> bool:
+        """Start again on `specs`, keeping the traced code, if only their seeds are new."""
+        old, new = ([run.model_dump(exclude={"seed"}) for run in runs] for runs in (self.specs, specs))
+        if old != new:
+            return False
+        fresh = Trainer(specs, str(self.device))
+        self.specs, self.spec = specs, specs[0]
+        self._seeds.copy_(fresh._seeds)
+        self.load_state_dict(fresh.state_dict())
+        return True
 
     @property
     def finished(self) -> bool:

@@ -1,0 +1,98 @@
+"""Time tom-bench's training after start-up, as the peers time theirs, and print JSON.
+
+    python -m benchmarks.ours [SWEEP] [KEY=VALUE ...] [--iterations N]
+
+Runs, batches, workers and mode are the ones that `tom-bench run` would choose. Every worker first builds
+its batches and takes a turn with each team, which is the start-up. Then they all start together.
+"""
+
+import time
+
+START = time.perf_counter()
+
+import argparse
+import json
+import multiprocessing
+
+import torch
+
+from tom_bench.launch import batches, overrides, sweeps
+from tom_bench.launch.expansion import Expansion
+from tom_bench.launch.placement import Placement
+from tom_bench.launch.workers import can_fork
+from tom_bench.models.layers import Linear
+from tom_bench.training import sizing
+from tom_bench.training.trainer import Trainer
+
+
+def flops_per_frame(trainer: Trainer) -> float:
+    """Of the matrix products: a weight costs 2 going forward, and about 6 in an update."""
+    spec, total = trainer.spec, 0.0
+    share = 1 if spec.schedule == "simultaneous" else 1 / len(trainer.learners)
+    for learner in trainer.learners.values():
+        policy, critic = (
+            sum(layer.weight[0].numel() for layer in network.modules() if isinstance(layer, Linear))
+            for network in (learner.policy, learner.critic)
+        )
+        policy *= learner.policy.plan.own.agents
+        total += 2 * policy + share * (4 * critic + 6 * spec.ppo.epochs * (policy + critic))
+    return total
+
+
+def advance(trainer: Trainer, iterations: int) -> None:
+    for _ in range(iterations):
+        trainer.advance()
+    if trainer.device.type == "cuda":
+        torch.cuda.synchronize()
+
+
+def work(share, device, iterations, barrier, results) -> None:
+    try:
+        sizing.prepare_worker()
+        trainers = [Trainer(batch.specs, device, batch.compiled) for batch in share]
+        for trainer in trainers:
+            advance(trainer, 2)
+        barrier.wait()
+        for trainer in trainers:
+            advance(trainer, iterations)
+        barrier.wait()
+        memory = torch.cuda.max_memory_reserved() if device != "cpu" else 0
+        results.put((trainers[0].mode, flops_per_frame(trainers[0]), memory))
+    except BaseException:
+        barrier.abort()
+        raise
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sweep", nargs="?", default="speed")
+    parser.add_argument("keys", nargs="*")
+    parser.add_argument("--iterations", type=int, default=20)
+    args = parser.parse_args()
+
+    # Turns of one iteration, so that both teams' updates are ready after two; and no evaluation.
+    fixed = {"ppo.swap_frames": 1, "evaluation.points": 0, "frames": 10**9}
+    request = sweeps.load(args.sweep, fixed | overrides.parse(args.keys))
+    placement = Placement.choose(request.keys, None)
+    specs = [record.spec for record in Expansion(request).records]
+    planned = batches.form(specs, placement)
+    workers = min(placement.workers, len(planned))
+
+    context = multiprocessing.get_context("fork" if can_fork() else "spawn")
+    barrier, results = context.Barrier(workers + 1), context.SimpleQueue()
+    for index in range(workers):
+        arguments = planned[index::workers], placement.devices[0], args.iterations, barrier, results
+        context.Process(target=work, args=arguments).start()
+    barrier.wait()
+    ready = time.perf_counter()
+    barrier.wait()
+    speed = args.iterations * sum(spec.frames_per_iteration for spec in specs) / (time.perf_counter() - ready)
+    modes, flops, memory = zip(*(results.get() for _ in range(workers)), strict=True)
+    figures = {"startup_s": round(ready - START, 1), "frames_per_s": round(speed), "mode": modes[0]}
+    print(
+        json.dumps(figures | {"kflop_per_frame": round(flops[0] / 1e3), "gpu_mb": round(sum(memory) / 1e6)})
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,66 @@
+"""Training speed and memory beyond the `speed` workload, on one core, beside the arithmetic in a frame.
+
+python -m benchmarks.suite [tasks] [sizes] [--jobs N] [--set KEY=VALUE ...]
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+
+from benchmarks.measure import OURS, measure
+from tom_bench.launch import sweeps
+
+COOPERATIVE = ["reference_game", "false_belief", "symmetric_tom"]
+TASKS = ["physical_deception", "informed_deception", "covert_message", *COOPERATIVE]
+
+
+def task_cases() -> list[list[str]]:
+    return [
+        [f"tasks=[{task}]", f"baselines=[{baseline}]", f"model={model}"]
+        for model in ("mlp", "gru")
+        for task in TASKS
+        for baseline in (entry.baseline.name for entry in sweeps.load("paper", {}).entries)
+        if task not in COOPERATIVE or baseline != "second_order_adversary"
+    ]
+
+
+def size_cases(folder: str) -> list[list[str]]:
+    subprocess.run(
+        [sys.executable, "-m", "tom_bench", "new-task", "mine"], cwd=folder, check=True, capture_output=True
+    )
+    plain = ["ppo.width=32", "ppo.width=128", "ppo.width=256", "ppo.envs=16", "ppo.envs=4096"]
+    beliefs = ["task.n_landmarks=4", "task.n_landmarks=8", f"tasks=[{folder}/mine.py]"]
+    return [["baselines=[no_belief]", key] for key in plain] + [
+        ["baselines=[first_order]", key] for key in beliefs
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("groups", nargs="*", default=["tasks", "sizes"])
+    parser.add_argument("--jobs", type=int, default=1, help="cases at a time, each on one core")
+    parser.add_argument("--set", nargs="*", default=[])
+    args = parser.parse_args()
+
+    def run(case: list[str]) -> dict | None:
+        return measure([*OURS, "paper", "seeds=1", "workers=1", *args.set, *case, "--iterations=10"])
+
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(args.jobs) as pool:
+        cases = task_cases() * ("tasks" in args.groups) + size_cases(folder) * ("sizes" in args.groups)
+        print("| Settings | Frames/s | kFLOP a frame | GFLOP/s | Peak MB |\n" + "| --- " * 5 + "|")
+        for case, row in zip(cases, pool.map(run, cases), strict=True):
+            name = " ".join(case).replace(f"{folder}/", "")
+            if row is None:
+                print(f"| `{name}` | timed out | | | |")
+                continue
+            speed, cost = row["frames_per_s"], row["kflop_per_frame"]
+            print(
+                f"| `{name}` | {speed:,} | {cost:,} | {speed * cost / 1e6:.0f} | {row['peak_mb']:,} |",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()
