@@ -9,6 +9,7 @@ from tests.evaluation import stored
 from tests.evaluation.stored import SHORT, analyses, spec
 from tom_bench.evaluation import analysis, measures
 from tom_bench.evaluation.analysis import analyse
+from tom_bench.launch.workers import can_fork
 from tom_bench.results import reference
 from tom_bench.results.store import ANALYSIS, EPISODE, POLICY, Store
 
@@ -101,6 +102,16 @@ def test_an_interrupted_analysis_ends_with_the_same_numbers(analysed, monkeypatc
     assert analyses(analysed) == expected
 
 
+@pytest.mark.skipif(not can_fork(), reason="needs a safe fork")
+def test_workers_share_the_runs_and_change_no_number(analysed):
+    expected, totals = analyses(analysed), set()
+    for path in analysed.glob(f"runs/*/*/*/{ANALYSIS}"):
+        path.unlink()
+    analyse(analysed, "cpu", ["crossplay"], lambda what, _, total: totals.add((what.split()[0], total)), 2)
+    assert analyses(analysed) == expected
+    assert [total for part, total in totals if part == "panel"] == [len(expected) // 2]
+
+
 def test_runs_that_share_a_court_as_on_a_gpu_get_the_same_numbers(analysed, monkeypatch):
     alone = analyses(analysed)
     for path in analysed.glob(f"runs/*/*/*/{ANALYSIS}"):
@@ -186,3 +197,30 @@ def test_a_cooperative_task_from_the_command_line(tmp_path, command):
     partners = [[m for m in run.analysis.crossplay if m.seed is not None] for run in runs]
     assert [[m.seed for m in matches] for matches in partners] == [[1], [0]]
     assert fmean(m.mean_return for m in partners[0]) == partners[1][0].mean_return
+
+
+WRAPPED = """
+from vmas.scenarios import navigation
+from tom_bench import Continuous, Task
+
+class Wrapped(Task, navigation.Scenario):
+    name, continuous_actions, max_steps = "wrapped", True, 3
+
+    def beliefs(self):
+        return {"place": Continuous(self.world.agents[-1].state.pos)}
+
+    def draw(self, canvas):
+        raise KeyError("no such colour")
+"""
+
+
+def test_an_untraceable_task_with_continuous_actions_and_a_fault_in_its_drawing(tmp_path):
+    (path := tmp_path / "wrapped.py").write_text(WRAPPED)
+    root = tmp_path / "out"
+    for seed, method in enumerate(["second_order", "oracle_belief"]):
+        stored.store(root, spec(method, task=str(path), seed=seed))
+    (line,) = analyse(root, "cpu", ["crossplay"])
+    assert f"{path}, line 12: KeyError" in line
+    reading, ignoring = analyses(root)["second_order", 0], analyses(root)["oracle_belief", 1]
+    assert reading.interventions["good"]["action_change_true"] > 0.1 and reading.crossplay
+    assert list(ignoring.interventions["good"].values()) == pytest.approx([0] * 4, abs=1e-4)

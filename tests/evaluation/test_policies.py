@@ -21,7 +21,7 @@ def saved(root, method="second_order", **settings):
 
 
 def logits(policy, observations):
-    """Over a sequence of [envs, agents, size], in one TensorDict that holds nothing else but what the policy wrote."""
+    """Over a sequence of [envs, agents, size], given nothing else but what the policy itself wrote."""
     found, data = [], TensorDict()
     for observation in observations:
         data = policy(data.set(("good", "observation"), observation))

@@ -96,19 +96,20 @@ def crossplay(
     from tom_bench.evaluation.analysis import analyse
     from tom_bench.evaluation.progress import showing
     from tom_bench.launch.failures import RESUME
+    from tom_bench.launch.placement import cores
     from tom_bench.launch.progress import show
+    from tom_bench.launch.workers import can_fork
     from tom_bench.results.report import report
     from tom_bench.results.runs import read_runs
 
     device = _device(device)
     if not any(run.finished and not run.tuning for run in read_runs(store.root)):
         raise UsageError(f"{folder} has no finished run to play. Those of a search do not count.")
+    measures = ["crossplay", "exploitability"] if exploitability else ["crossplay"]
     try:
         with store.lock():
             with showing() as progress:
-                skipped = analyse(
-                    store.root, device, ["crossplay"] + ["exploitability"] * exploitability, progress
-                )
+                skipped = analyse(store.root, device, measures, progress, cores() if can_fork() else 1)
             report(store.root)
     except KeyboardInterrupt:
         print(f"\nInterrupted. {RESUME}", file=sys.stderr)

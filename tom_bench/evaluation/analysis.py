@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -17,12 +17,15 @@ from tom_bench.evaluation.court import chunks
 from tom_bench.evaluation.crossplay import crossplay
 from tom_bench.evaluation.entrants import Entrant, fingerprint, roster
 from tom_bench.evaluation.measures import Fields, Measures
+from tom_bench.evaluation.sharing import share_out
 from tom_bench.results.runs import Run, read_runs
 from tom_bench.results.store import ANALYSIS, EPISODE, write
 
 EXTRA_MEASURES = ("crossplay", "exploitability")
 VERSION = 1
 """Raise it when a measure's definition changes: stored analyses are then made again."""
+_RUNS_PER_WORKER = 3
+"""Each worker traces the networks for itself, which takes about as long as measuring this many runs."""
 _MEMBERS = {"panel": "panel_members", "reference_panel": "reference_members"}
 """Where a part also stores the hash of its opponents, by which the report tells comparable returns."""
 
@@ -31,40 +34,64 @@ Progress = Callable[[str, int, int], None]
 
 
 def analyse(
-    root: Path, device: str = "cpu", measures: Sequence[str] = (), progress: Progress | None = None
+    root: Path,
+    device: str = "cpu",
+    measures: Sequence[str] = (),
+    progress: Progress | None = None,
+    workers: int = 1,
 ) -> list[str]:
     """Bring a results folder, whose lock the caller holds, up to date. `measures` are from `EXTRA_MEASURES`.
 
     Each part is stored as it is done. Returns a line for each thing that could not be measured.
+    More `workers` than one are forks, so ask for them only where forking is safe. They change no number.
     """
     for measure in measures:
         if measure not in EXTRA_MEASURES:
             raise unknown("measure", measure, EXTRA_MEASURES)
-    sections: dict[str, list[Run]] = defaultdict(list)
-    for run in sorted(read_runs(Path(root)), key=lambda run: run.key):
-        if run.finished:
-            episodes = run.spec.evaluation.final_episodes
-            sections[fingerprint(run.task_settings, run.spec.frames, episodes, run.tuning)].append(run)
-    job = _Job(device, measures, progress or (lambda *_: None), panel.shipped_anchors(), {})
+    root, shipped = Path(root), panel.shipped_anchors()
+    runs = [run for run in read_runs(root) if run.finished]
+    shares = min(workers, len(runs) // _RUNS_PER_WORKER) if device == "cpu" else 1
+
+    def measure_share(share: int) -> None:
+        # Cross-play writes to every run, so it waits until the runs have one writer again.
+        extras = [measure for measure in measures if measure != "crossplay"]
+        _Job(device, extras, None if share else progress, shipped, set(runs[share::shares])).run(runs)
+
     # These batches are too small to share among threads, and a sum's last digits depend on their number.
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        for runs in sections.values():
-            job.section(runs)
+        if shares > 1:
+            share_out(measure_share, shares)
+            runs = [run for run in read_runs(root) if run.finished]
+        return _Job(device, measures, progress, shipped, set(runs)).run(runs)
     finally:
         torch.set_num_threads(threads)
-    return [f"Not evaluated: {what}. {reason}" for reason, what in job.skipped.items()]
 
 
 @dataclass
 class _Job:
     device: str
     extras: Sequence[str]
-    progress: Progress
+    progress: Progress | None
     shipped: list[Run]
-    skipped: dict[str, str]
+    own: set[Run]
+    """The runs that this job measures. The others are only their opponents."""
+    skipped: dict[str, str] = field(default_factory=dict)
     """For each reason, the first thing that it held back."""
+
+    def run(self, runs: list[Run]) -> list[str]:
+        sections: dict[str, list[Run]] = defaultdict(list)
+        for run in sorted(runs, key=lambda run: run.key):
+            episodes = run.spec.evaluation.final_episodes
+            sections[fingerprint(run.task_settings, run.spec.frames, episodes, run.tuning)].append(run)
+        for section in sections.values():
+            self._section(section)
+        return [f"Not evaluated: {what}. {reason}" for reason, what in self.skipped.items()]
+
+    def _show(self, what: str, done: int, total: int) -> None:
+        if self.progress:
+            self.progress(what, done, total)
 
     @contextmanager
     def _attempt(self, what: str, spec: RunSpec) -> Iterator[None]:
@@ -80,7 +107,7 @@ class _Job:
                 raise
             self.skipped.setdefault(reason, what)
 
-    def section(self, runs: list[Run]) -> None:
+    def _section(self, runs: list[Run]) -> None:
         entrants = []
         for run in runs:
             with self._attempt(f"{run.spec.baseline} on {run.spec.task.name}", run.spec):
@@ -112,11 +139,11 @@ class _Job:
         """Store one part for the entrants in `met`, which holds a hash of the policies that each meets."""
         part, alike = measure.__name__, defaultdict(list)
         for entrant, others in met.items():
-            if _is_due(entrant, part, others):
+            if entrant.run in self.own and _is_due(entrant, part, others):
                 alike[entrant.architecture].append(entrant)
         what, done, total = f"{part} on {measures.spec.task.name}", 0, sum(map(len, alike.values()))
         for group in (chunk for due in alike.values() for chunk in chunks(due, measures.together)):
-            self.progress(what, done, total)
+            self._show(what, done, total)
             with self._attempt(what, group[0].spec):
                 for entrant, fields in zip(group, measure(group), strict=True):
                     _store(entrant, part, met[entrant], fields)
@@ -128,7 +155,7 @@ class _Job:
         met = fingerprint(roster(entrants), [entrant.run.key for entrant in entrants])
         if any(_is_due(entrant, "crossplay", met) for entrant in entrants):
             with self._attempt(what, measures.spec):
-                found = crossplay(measures.court, entrants, partial(self.progress, what))
+                found = crossplay(measures.court, entrants, partial(self._show, what))
                 for entrant, matches in zip(entrants, found, strict=True):
                     _store(entrant, "crossplay", met, {"crossplay": matches})
 
