@@ -77,6 +77,19 @@ def play(
     show(json.dumps(result) if as_json else _describe(result) + (f"\nDrew {gif}" if gif else ""))
 
 
+def _show_matches(root: Path) -> None:
+    """The tables that the report keeps off the terminal."""
+    from tom_bench.results import measures
+    from tom_bench.results.study import Study
+    from tom_bench.results.terminal import _Screen
+
+    screen = _Screen()
+    for section in Study.load(root).sections:
+        tables = [measures.crossplay(section, team) for team in section.teams]
+        for table in filter(None, [*tables, measures.exploitability(section)]):
+            screen.table(table)
+
+
 @app.command()
 def crossplay(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")],
@@ -110,6 +123,7 @@ def crossplay(
         with store.lock():
             with showing() as progress:
                 skipped = analyse(store.root, device, measures, progress, cores() if can_fork() else 1)
+            _show_matches(store.root)
             report(store.root)
     except KeyboardInterrupt:
         print(f"\nInterrupted. {RESUME}", file=sys.stderr)
