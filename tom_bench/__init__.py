@@ -12,6 +12,8 @@ _HOMES = {
     "report": "results.report",
     "play": "evaluation.play",
     "load_policy": "evaluation.policies",
+    "TeamPolicy": "evaluation.policies",
+    "layout_of": "evaluation.policies",
     "Settings": "config",
     "Method": "methods.base",
     "FirstOrder": "methods.first_order",

@@ -81,9 +81,9 @@ def _show_matches(root: Path) -> None:
     """The tables that the report keeps off the terminal."""
     from tom_bench.results import measures
     from tom_bench.results.study import Study
-    from tom_bench.results.terminal import _Screen
+    from tom_bench.results.terminal import Screen
 
-    screen = _Screen()
+    screen = Screen()
     for section in Study.load(root).sections:
         tables = [measures.crossplay(section, team) for team in section.teams]
         for table in filter(None, [*tables, measures.exploitability(section)]):

@@ -173,6 +173,7 @@ def _conclude(store: Store, requested: list[Record], placement: "Placement") -> 
     """Analyse and report what has finished. Returns a line for each run that failed."""
     from tom_bench.evaluation.analysis import analyse
     from tom_bench.evaluation.progress import showing
+    from tom_bench.launch.workers import can_fork
     from tom_bench.results.report import report
 
     statuses: Counter[str] = Counter()
@@ -185,8 +186,9 @@ def _conclude(store: Store, requested: list[Record], placement: "Placement") -> 
             failed.append(f"{name} failed: {record.outcome.error}")
     if statuses["finished"]:
         device = "cpu" if placement.slurm else placement.devices[0]
+        workers = max(1, placement.workers) if can_fork() and not placement.slurm else 1
         with showing() as progress:
-            notes = analyse(store.root, device, placement.keys.measures, progress)
+            notes = analyse(store.root, device, placement.keys.measures, progress, workers)
         for note in notes:
             show(note)
     if statuses["finished"] or failed:

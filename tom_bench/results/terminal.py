@@ -16,7 +16,7 @@ MOST_SETTINGS = 10
 FILE_WIDTH = 120
 
 
-class _Screen:
+class Screen:
     def __init__(self) -> None:
         self.console = Console(highlight=False)
         self.notes: set[str] = set()
@@ -88,7 +88,7 @@ def _fitted(columns: list[list[str]], width: int) -> Iterator[list[str]]:
 
 
 def show(contents: Contents, closing: str) -> None:
-    screen = _Screen()
+    screen = Screen()
     for block in contents.blocks:
         if block.headline and isinstance(block.content, Table):
             screen.table(block.content)

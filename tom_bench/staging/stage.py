@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, fx
 
 from tom_bench.staging.matmul import use_onednn_if_faster
+from tom_bench.staging.simplify import simplify
 from tom_bench.tracing import flatten, trace, unflatten
 
 _INDUCTOR = {
@@ -41,9 +42,10 @@ class Stage:
         examples = [leaf.contiguous() if 0 in leaf.stride() else leaf for leaf in leaves]
         self._strides = [example.stride() for example in examples]
         _specialise(traced.graph, self.compiled)
-        return (
-            _compile(traced.graph, [*traced.captured, *examples]) if self.compiled else traced.graph.forward
-        )
+        if self.compiled:
+            return _compile(traced.graph, [*traced.captured, *examples])
+        graph, self._captured = simplify(traced.graph, traced.captured)
+        return graph.forward
 
 
 def _specialise(module: fx.GraphModule, compiled: bool) -> None:
