@@ -4,7 +4,11 @@ baselines: [no_belief]
 seeds: 4
 frames: 640_000
 schedule: simultaneous
+# The peers' settings, in place of the baseline's tuned ones.
 ppo:
+  entropy: 0.01
+  clip: 0.2
+  gae_lambda: 0.95
   learning_rate: 1e-3
   final_rate: 1
 evaluation:

@@ -1,0 +1,23 @@
+description: The paper's task at three capture radii, since the paper gives none.
+tasks: [physical_deception]
+baselines: [no_belief, first_order, second_order_good, second_order_adversary]
+seeds: 10
+vary:
+  task.capture_radius: [0.03, 0.05, 0.1]
+comparisons:
+  - team: good
+    baseline: first_order
+    against: no_belief
+    question: Do first-order beliefs help the good team?
+  - team: adversary
+    baseline: first_order
+    against: no_belief
+    question: Do first-order beliefs help the adversary?
+  - team: good
+    baseline: second_order_good
+    against: first_order
+    question: Does the second-order reward help the good team?
+  - team: adversary
+    baseline: second_order_adversary
+    against: first_order
+    question: Does the second-order reward help the adversary?
