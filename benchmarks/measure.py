@@ -32,7 +32,7 @@ def measure(command: list[str], timeout: float = 600) -> dict | None:
         try:
             while process.poll() is None and time.monotonic() < deadline:
                 peak = max(peak, resident_mb(process.pid))
-                time.sleep(1)
+                time.sleep(2)  # Reading the page tables holds the process up.
         finally:
             if timed_out := process.poll() is None:
                 os.killpg(process.pid, signal.SIGKILL)

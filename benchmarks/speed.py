@@ -36,7 +36,7 @@ def environment(peer: str, device: str) -> str:
 
 def command(who: str, model: str, seeds: int, args: argparse.Namespace) -> list[str]:
     # As many frames in all for any number of seeds, on a CPU; a GPU takes its seeds at once.
-    iterations = 100 if args.device == "cuda" else max(5, (160 if model == "mlp" else 40) // seeds)
+    iterations = 100 if args.device == "cuda" else max(4, (80 if model == "mlp" else 20) // seeds)
     if who == "tom-bench":
         keys = [f"model={model}", f"seeds={seeds}", f"device={args.device}"]
         return [*OURS, "speed", *keys, f"--iterations={iterations}"]

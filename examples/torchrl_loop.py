@@ -8,8 +8,7 @@ from tensordict import TensorDict, TensorDictBase
 from torchrl.collectors import Collector
 from torchrl.objectives.value.functional import generalized_advantage_estimate
 
-from tom_bench import Blueprint, Critic, Policy, SecondOrder, TomLoss, keys, make_env
-from tom_bench.evaluation.policies import TeamPolicy, layout_of
+from tom_bench import Blueprint, Critic, Policy, SecondOrder, TeamPolicy, TomLoss, keys, layout_of, make_env
 from tom_bench.training.loss import total
 
 TASK, TEAM = "reference_game", "good"

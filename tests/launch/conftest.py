@@ -1,5 +1,6 @@
 import multiprocessing
 import os
+import signal
 import sys
 import time
 from pathlib import Path
@@ -78,6 +79,7 @@ def start(command):
 
     def child(line):
         os.setpgrp()
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background shell job ignores it.
         _main(line)
 
     def run(line):

@@ -8,14 +8,13 @@ reset, update). The two gradients then overlap in one buffer of four parts.
 """
 
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from tom_bench.staging.matmul import times
-from tom_bench.staging.stage import Stage
+from tom_bench.staging.stage import Stage, bare
 
 
 def cell(from_input: Tensor, from_memory: Tensor, memory: Tensor) -> tuple[Tensor, list[Tensor]]:
@@ -38,13 +37,13 @@ def scan(gates: Tensor, memory: Tensor, keep: Tensor, weight: Tensor, bias: Tens
 
 
 def _advance(
-    gates: Tensor, product: Tensor, bias: Tensor, memory: Tensor, keep: Tensor, *written: Tensor
-) -> Tensor:
+    product: Tensor, bias: Tensor, memory: Tensor, gates: Tensor, keep: Tensor, *written: Tensor
+) -> tuple[Tensor]:
     kept = memory * keep
     hidden, parts = cell(gates, product * keep + bias, kept)
     for place, value in zip(written, [hidden, kept, *parts], strict=True):
         place.copy_(value)
-    return hidden
+    return (hidden.contiguous(),)
 
 
 def _retreat(
@@ -56,12 +55,21 @@ def _retreat(
     d_update = d_hidden * (kept - new) * update * (1 - update)
     d_gates = torch.cat([d_new * reset, d_new * memory_new * reset * (1 - reset), d_update, d_new], 1)
     written.copy_(d_gates)
-    return d_hidden * update, d_gates
+    return (d_hidden * update).contiguous(), d_gates
 
 
-@cache
-def _step(function: Callable[..., Any], compiled: bool, *shape_and_device: object) -> Callable[..., Any]:
-    return Stage(function, compiled) if compiled else function
+_compiled_steps: dict[object, Callable[..., Any]] = {}
+
+
+def _step(function: Callable[..., Any], compiled: bool, *example: Tensor) -> Callable[..., Any]:
+    """`function`, for arguments laid out as `example` is."""
+    if not compiled:
+        return function
+    layout = function, example[0].device, *((value.shape, value.stride()) for value in example)
+    if layout not in _compiled_steps:
+        # In a CUDA graph a call's own cost does not count.
+        _compiled_steps[layout] = bare(function, *example) if example[0].is_cpu else Stage(function, True)
+    return _compiled_steps[layout]
 
 
 @torch.library.custom_op("tom_bench::gru_forward", mutates_args=())
@@ -69,10 +77,11 @@ def _forward(
     gates: Tensor, memory: Tensor, keep: Tensor, weight: Tensor, bias: Tensor, compiled: bool
 ) -> list[Tensor]:
     results = _forward_results(gates, memory)
-    advance = _step(_advance, compiled, gates.shape, gates.device)
     recur = times(weight, memory)
-    for gates_now, *rest in zip(*(value.unbind(2) for value in (gates, keep, *results)), strict=True):
-        memory = advance(gates_now, recur(memory), bias, memory, *rest)
+    steps = list(zip(*(value.unbind(2) for value in (gates, keep, *results)), strict=True))
+    advance = _step(_advance, compiled, recur(memory), bias, memory, *steps[0])
+    for step in steps:
+        (memory,) = advance(recur(memory), bias, memory, *step)
     return results
 
 
@@ -84,12 +93,13 @@ def _forward_results(gates: Tensor, memory: Tensor, *rest: Any) -> list[Tensor]:
 @torch.library.custom_op("tom_bench::gru_backward", mutates_args=())
 def _backward(d_output: Tensor, keep: Tensor, saved: list[Tensor], weight: Tensor, compiled: bool) -> Tensor:
     d_gates = _backward_result(d_output)
-    retreat = _step(_retreat, compiled, d_output.shape, d_output.device)
     d_direct, d_through = (d_output.new_zeros(d_output[:, :, 0].shape) for _ in range(2))
     parts = weight.shape[1]
     recur = times(weight.mT, d_gates[:, :parts, 0])
-    steps = zip(*(value.unbind(2) for value in (d_output, keep.roll(-1, 2), d_gates, *saved)), strict=True)
-    for step in reversed(list(steps)):
+    by_step = d_output, keep.roll(-1, 2), d_gates, *saved
+    steps = list(zip(*(value.unbind(2) for value in by_step), strict=True))
+    retreat = _step(_retreat, compiled, d_direct, d_through, *steps[0])
+    for step in reversed(steps):
         d_direct, d_gates_now = retreat(d_direct, d_through, *step)
         d_through = recur(d_gates_now[:, :parts])
     return d_gates

@@ -4,6 +4,7 @@ MKL, which `torch.bmm` calls, leaves AVX-512 unused on AMD processors, and is sl
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, fx
@@ -12,6 +13,8 @@ _AVAILABLE = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu
 _WORTH_A_CALL = 1_300_000
 """A call to oneDNN costs about 10 µs more, which a product of this many multiplications repays."""
 _LANES = 16
+_THIN_INNER, _THIN_ROWS = 5, 2
+aten = torch.ops.aten
 
 
 def _prefers_onednn(a: Tensor, b: Tensor) -> bool:
@@ -40,11 +43,24 @@ def times(a: Tensor, like: Tensor) -> Callable[[Tensor], Tensor]:
     return (lambda b: _linear(a, b[0].t())) if _prefers_onednn(a, like) else a.bmm
 
 
-def use_onednn_if_faster(node: fx.Node) -> None:
-    """Rewrite a traced `bmm`."""
+def rewrite(node: fx.Node, compiled: bool) -> None:
+    """Replace a traced `bmm` on the CPU with whatever is fastest for its shape."""
     a, b = node.all_input_nodes[0], node.all_input_nodes[-1]
-    if _prefers_onednn(a.meta["val"], b.meta["val"]):
-        with node.graph.inserting_before(node):
-            matrix = node.graph.call_function(torch.ops.aten.select.int, (b, 0, 0))
-            weight = node.graph.call_function(torch.ops.aten.t.default, (matrix,))
-        node.target, node.args = torch.ops.tom_bench.linear.default, (a, weight)
+    left, right = a.meta["val"], b.meta["val"]
+    if left.device.type != "cpu":
+        return
+    (_, rows, inner), columns = left.shape, right.shape[2]
+
+    def call(operation: Any, *arguments: Any) -> fx.Node:
+        return node.graph.call_function(operation, arguments)
+
+    with node.graph.inserting_before(node):
+        # A compiled loop does a thin product on its way through the data, for less than a library call.
+        if compiled and (inner <= _THIN_INNER or rows <= _THIN_ROWS) and max(inner, columns) >= _LANES:
+            terms = call(
+                aten.mul.Tensor, call(aten.unsqueeze.default, a, 3), call(aten.unsqueeze.default, b, 1)
+            )
+            node.target, node.args = aten.sum.dim_IntList, (terms, [2])
+        elif _prefers_onednn(left, right):
+            weight = call(aten.t.default, call(aten.select.int, b, 0, 0))
+            node.target, node.args = torch.ops.tom_bench.linear.default, (a, weight)

@@ -1,0 +1,117 @@
+"""Rewrite every result in the README and docs/results.md from the shipped reference results.
+
+    python -m benchmarks.publish
+
+A result stands between a line `<!-- KIND SWEEP ARGUMENTS -->` and a line `<!-- end -->`.
+"""
+
+import re
+from functools import cache
+from pathlib import Path
+
+from tom_bench.results import statistics
+from tom_bench.results.contents import all_tables
+from tom_bench.results.documents import verdicts_markdown
+from tom_bench.results.runs import Run
+from tom_bench.results.study import PAPER_BASELINES, Study
+from tom_bench.results.table import Table
+from tom_bench.results.verdicts import judge
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", ROOT / "docs" / "results.md"]
+
+
+@cache
+def study(sweep: str) -> Study:
+    return Study.load(reference=sweep)
+
+
+@cache
+def tables(sweep: str) -> dict[str, Table]:
+    return all_tables(study(sweep))
+
+
+def table(sweep: str, name: str, *baselines: str) -> str:
+    """One of the report's tables, or only its rows for `baselines`."""
+    whole = tables(sweep)[name]
+    rows = [row for row in whole.rows if not baselines or any(cell in baselines for cell in row[:2])]
+    return Table(whole.title, whole.columns, rows, whole.note, whole.digits).compact().markdown()
+
+
+def verdicts(sweep: str, *pairs: str) -> str:
+    """The verdicts on the sweep's first task, for each `BASELINE:AGAINST`."""
+    found = judge(study(sweep), study(sweep).sections[0])
+    return verdicts_markdown(
+        [
+            one
+            for pair in pairs
+            for one in found
+            if pair == f"{one.comparison.baseline}:{one.comparison.against}"
+        ]
+    )
+
+
+def differences(sweep: str) -> str:
+    """Every verdict of the sweep, with a row for each task or variant."""
+    columns = [(one.team, one.baseline, one.against) for one in study(sweep).comparisons]
+    rows = []
+    for section in study(sweep).sections:
+        cells = dict.fromkeys(columns)
+        for one in judge(study(sweep), section):
+            text = Table("", [""], [[one.difference]]).text_rows()[0][0]
+            cells[one.comparison.team, one.comparison.baseline, one.comparison.against] = (
+                f"{text}, {one.outcome}"
+            )
+        rows.append([section.variant or section.task, *cells.values()])
+    return Table("", ["", *(f"{team}: {one} − {other}" for team, one, other in columns)], rows).markdown()
+
+
+def returns(sweep: str) -> str:
+    """Each team's self-play return, with a row for each variant."""
+    rows = [
+        [section.variant, team, *(arm.estimate(Run.final, f"{team}/return") for arm in section.arms.values())]
+        for team in study(sweep).sections[0].teams
+        for section in study(sweep).sections
+    ]
+    return Table("", ["Setting", "Team", *PAPER_BASELINES], rows).markdown()
+
+
+def scores(sweep: str, *teams: str) -> str:
+    """Scaled scores, with a row for each task and team, and the best single run."""
+    rows = []
+    for section in study(sweep).sections:
+        for team in [team for team in section.teams if team in teams]:
+            means = [
+                section.arms[name].estimate(Run.score, team) if name in section.arms else None
+                for name in PAPER_BASELINES
+            ]
+            rows.append([section.task, team, *means, max(run.score(team) for run in section.runs)])
+    return Table("", ["Task", "Team", *PAPER_BASELINES, "Best run"], rows).compact().markdown()
+
+
+def leaks(sweep: str, *methods: str) -> str:
+    """The probe's leak under `first_order`, and its paired difference from each of `methods`."""
+    arms, rows = study(sweep).sections[0].arms, []
+    for team in study(sweep).sections[0].teams:
+        own = [run.analysis.probe[team]["leak"] for run in arms["first_order"].runs]
+        for method in methods:
+            other = [run.analysis.probe[team]["leak"] for run in arms[f"{method}_{team}"].runs]
+            gaps = [mine - theirs for mine, theirs in zip(own, other, strict=True)]
+            rows.append([team, method, *map(statistics.estimate, (own, other, gaps))])
+    return Table("", ["Team", "Against", "Leak of first_order", "Its leak", "Difference"], rows).markdown()
+
+
+KINDS = {kind.__name__: kind for kind in (table, verdicts, differences, returns, scores, leaks)}
+
+
+def regenerated(text: str) -> str:
+    def block(match: re.Match) -> str:
+        kind, *arguments = match[1].split()
+        return f"<!-- {match[1]} -->\n{KINDS[kind](*arguments)}<!-- end -->"
+
+    return re.sub(r"<!-- ([^\n]+) -->\n.*?<!-- end -->", block, text, flags=re.S)
+
+
+if __name__ == "__main__":
+    for page in PAGES:
+        page.write_text(regenerated(page.read_text(encoding="utf-8")), encoding="utf-8")
