@@ -1,6 +1,6 @@
 """Training speed and memory beyond the `speed` workload, on one core, beside the arithmetic in a frame.
 
-python -m benchmarks.suite [tasks] [sizes] [--jobs N] [--set KEY=VALUE ...]
+python -m benchmarks.suite [tasks] [sizes] [baselines] [--jobs N] [--set KEY=VALUE ...]
 """
 
 import argparse
@@ -16,7 +16,7 @@ COOPERATIVE = ["reference_game", "false_belief", "symmetric_tom"]
 TASKS = ["physical_deception", "informed_deception", "covert_message", *COOPERATIVE]
 
 
-def task_cases() -> list[list[str]]:
+def baseline_cases() -> list[list[str]]:
     return [
         [f"tasks=[{task}]", f"baselines=[{baseline}]", f"model={model}"]
         for model in ("mlp", "gru")
@@ -48,7 +48,12 @@ def main() -> None:
         return measure([*OURS, "paper", "seeds=1", "workers=1", *args.set, *case, "--iterations=10"])
 
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(args.jobs) as pool:
-        cases = task_cases() * ("tasks" in args.groups) + size_cases(folder) * ("sizes" in args.groups)
+        groups = {
+            "tasks": [["baselines=[first_order]", f"tasks=[{task}]"] for task in TASKS],
+            "sizes": size_cases(folder),
+            "baselines": baseline_cases(),
+        }
+        cases = [case for group in args.groups for case in groups[group]]
         print("| Settings | Frames/s | kFLOP a frame | GFLOP/s | Peak MB |\n" + "| --- " * 5 + "|")
         for case, row in zip(cases, pool.map(run, cases), strict=True):
             name = " ".join(case).replace(f"{folder}/", "")

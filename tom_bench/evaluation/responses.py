@@ -22,7 +22,7 @@ SETTINGS = PPO(envs=256, steps=25, epochs=4, minibatches=4, width=64, learning_r
 
 
 @dataclass
-class _Session:
+class _Reusable:
     """A trainer that is wound back for each new frozen team, so that it is traced only once."""
 
     shape: tuple[str, int]
@@ -48,7 +48,7 @@ class Responder:
             evaluation=Evaluation(points=0, final_episodes=1),
         )
         self.compiled = expected > 0 and sizing.worth_compiling([self.spec] * expected, self.device)
-        self._sessions: dict[str, _Session] = {}
+        self._reusable: dict[str, _Reusable] = {}
 
     def _trainer(self, team: str, sides: list) -> Trainer:
         def frozen(simulator: Simulator) -> Player:
@@ -56,15 +56,15 @@ class Responder:
                 return ScriptPlayer(simulator, team, sides[0])
             return PolicyPlayer(sides[0].policy(simulator.layout, self.device, len(sides)), self.compiled)
 
-        shape, session = (architecture(sides[0]), len(sides)), self._sessions.get(team)
-        if session and session.shape == shape and isinstance(sides[0], Trained):
-            session.trainer.load_state_dict(session.start)
+        shape, kept = (architecture(sides[0]), len(sides)), self._reusable.get(team)
+        if kept and kept.shape == shape and isinstance(sides[0], Trained):
+            kept.trainer.load_state_dict(kept.start)
         else:
             trainer = Trainer([self.spec] * len(sides), self.device, self.compiled, {team: frozen})
-            session = self._sessions[team] = _Session(shape, trainer, trainer.state_dict())
-        if isinstance(player := session.trainer.players[team], PolicyPlayer):
+            kept = self._reusable[team] = _Reusable(shape, trainer, trainer.state_dict())
+        if isinstance(player := kept.trainer.players[team], PolicyPlayer):
             player.policy.load_weights([side.weights for side in sides])
-        return session.trainer
+        return kept.trainer
 
     def returns_left(self, team: str, sides: Sequence[Trained | str]) -> list[float]:
         """What each of `sides`, which share an architecture, earns as `team` against its own response."""

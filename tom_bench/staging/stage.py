@@ -55,7 +55,8 @@ def bare(function: Callable[..., Any], *arguments: Tensor) -> Callable[..., Any]
     """
     from torch._inductor.compile_fx import compile_fx, compile_fx_inner
 
-    traced, graphs = trace(function, *arguments), []
+    traced = trace(function, *arguments)
+    graphs: list[Any] = []
 
     def keep(*arguments: Any, **keywords: Any) -> Any:
         graphs.append(compile_fx_inner(*arguments, **keywords))
