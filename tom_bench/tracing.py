@@ -52,7 +52,12 @@ def trace(function: Callable[..., Any], *arguments: Any) -> Trace:
         results.append(unflatten(result, iter([None] * len(outputs))))  # type: ignore[list-item]
         return outputs
 
-    module = make_fx(flat)(*(leaf.clone() for leaf in flatten(arguments)))
+    try:
+        module = make_fx(flat)(*(leaf.clone() for leaf in flatten(arguments)))
+    except RuntimeError as error:
+        if "out of a tracing tensor" in str(error):  # PyTorch's advice is for make_fx's callers.
+            error.args = ("this code is traced, so Python cannot read a tensor's value. Use torch.where.",)
+        raise
     graph = module.graph
     for node in graph.find_nodes(op="call_function", target=torch.ops.aten.detach.default):
         node.replace_all_uses_with(node.args[0])
