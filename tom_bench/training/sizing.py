@@ -11,7 +11,7 @@ from functools import lru_cache
 import torch
 
 from tom_bench import catalog
-from tom_bench.config import RunSpec
+from tom_bench.config import Plugin, RunSpec
 from tom_bench.envs.simulator import Layout, Simulator
 
 _CPU_BATCH_FRAMES = 6_400
@@ -23,16 +23,14 @@ _GPU_SHARE = 0.2
 
 
 @lru_cache(maxsize=64)
-def _probe(source: str, digest: str, options: tuple[tuple[str, object], ...]) -> tuple[Layout, str | None]:
-    simulator = Simulator(catalog.load_task(source)(**dict(options)), 1)
+def _probe(described: str) -> tuple[Layout, str | None]:
+    task = Plugin.model_validate_json(described)
+    simulator = Simulator(catalog.load_task(task.source)(**task.options), 1)
     return simulator.layout, simulator.obstacle
 
 
 def _task(spec: RunSpec) -> tuple[Layout, str | None]:
-    options = tuple(
-        (key, tuple(value) if isinstance(value, list) else value) for key, value in spec.task.options.items()
-    )
-    return _probe(spec.task.source, spec.task.digest, options)
+    return _probe(spec.task.model_dump_json())  # As text, since an option may be a list or a dict.
 
 
 def memory_bytes(spec: RunSpec) -> int:
