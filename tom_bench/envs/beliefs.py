@@ -13,6 +13,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from tom_bench.envs.actions import one_hot
+
 
 class Belief(ABC):
     """One thing that agents may be unsure of, with its ground truth in every environment."""
@@ -58,7 +60,7 @@ class Categorical(Belief):
         self.classes = classes
 
     def encoded(self) -> Tensor:
-        return (self.truth.unsqueeze(-1) == torch.arange(self.classes, device=self.truth.device)).float()
+        return one_hot(self.truth, self.classes)
 
     @staticmethod
     def from_logits(logits: Tensor) -> Tensor:

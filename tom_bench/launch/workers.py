@@ -1,7 +1,6 @@
 """Training batches on this machine, in long-lived worker processes that keep their compiled code."""
 
 import multiprocessing
-import os
 import signal
 import sys
 import threading
@@ -16,6 +15,7 @@ from typing import Any
 
 import torch
 
+from tom_bench.evaluation.sharing import die_with_parent
 from tom_bench.launch import failures, job
 from tom_bench.launch.batches import Batch
 from tom_bench.launch.failures import RunError
@@ -63,16 +63,8 @@ def _clean_start() -> Iterator[None]:
             signal.signal(signal.SIGINT, handler)
 
 
-def _die_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent
-    parent.join()
-    os._exit(1)
-
-
 def _serve(connection: Connection, store: Store, device: str, checkpoint_seconds: float) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_die_with_parent, daemon=True).start()
+    die_with_parent()
     sizing.prepare_worker()
     if device != "cpu":
         torch.cuda.set_device(device)

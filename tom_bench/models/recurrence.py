@@ -79,7 +79,8 @@ def _forward(
     results = _forward_results(gates, memory)
     recur = times(weight, memory)
     steps = list(zip(*(value.unbind(2) for value in (gates, keep, *results)), strict=True))
-    advance = _step(_advance, compiled, recur(memory), bias, memory, *steps[0])
+    product = gates.new_empty(steps[0][0].shape)  # Only its layout is read.
+    advance = _step(_advance, compiled, product, bias, memory, *steps[0])
     for step in steps:
         (memory,) = advance(recur(memory), bias, memory, *step)
     return results
