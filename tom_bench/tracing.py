@@ -6,12 +6,16 @@ so weights and schedules may change in place. The function itself may modify onl
 """
 
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, fx
 from torch.fx.experimental.proxy_tensor import make_fx
+
+_tracing = ContextVar("tracing", default=False)
+is_tracing = _tracing.get
 
 
 @dataclass
@@ -52,12 +56,15 @@ def trace(function: Callable[..., Any], *arguments: Any) -> Trace:
         results.append(unflatten(result, iter([None] * len(outputs))))  # type: ignore[list-item]
         return outputs
 
+    token = _tracing.set(True)
     try:
         module = make_fx(flat)(*(leaf.clone() for leaf in flatten(arguments)))
     except RuntimeError as error:
         if "out of a tracing tensor" in str(error):  # PyTorch's advice is for make_fx's callers.
             error.args = ("this code is traced, so Python cannot read a tensor's value. Use torch.where.",)
         raise
+    finally:
+        _tracing.reset(token)
     graph = module.graph
     for node in graph.find_nodes(op="call_function", target=torch.ops.aten.detach.default):
         node.replace_all_uses_with(node.args[0])

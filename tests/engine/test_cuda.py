@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from tests.engine.specs import spec, trained, weights
-from tom_bench.models import fused_mlp
+from tom_bench.kernels import cuda_mlp
 from tom_bench.models.layers import MLP
 from tom_bench.training.trainer import Trainer
 
@@ -22,7 +22,7 @@ def test_the_fused_mlp_agrees_with_its_layers(sizes, tf32, monkeypatch):
     def results(device, dtype):
         given = x.to(device, dtype).requires_grad_()
         output = network.to(device, dtype)(given)
-        assert fused_mlp.fits(given, list(network.parameters())) == (device == "cuda")
+        assert cuda_mlp.fits(given, list(network.parameters())) == (device == "cuda")
         gradients = torch.autograd.grad(output, [given, *network.parameters()], direction.to(device, dtype))
         return [value.double().cpu() for value in (output, *gradients)]
 

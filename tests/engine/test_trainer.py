@@ -7,7 +7,6 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from tests.engine.specs import spec, trained, weights
 from tom_bench import keys, streams
-from tom_bench.staging import matmul
 from tom_bench.staging.stage import Stage
 from tom_bench.training.rollout import collect
 from tom_bench.training.trainer import Trainer
@@ -99,7 +98,7 @@ def test_compiled_and_uncompiled_updates_agree():
 
 
 def test_a_stage_computes_what_its_function_does():
-    """At sizes that go to oneDNN where the processor has it, with every layout of the operands."""
+    """With either layout of its argument, and a weight that changes in place."""
     torch.manual_seed(0)
     weight = torch.randn(1, 64, 64)
 
@@ -110,9 +109,6 @@ def test_a_stage_computes_what_its_function_does():
     for x in (torch.randn(1, 2000, 64), torch.randn(1, 64, 2000).mT):
         weight += 1
         torch.testing.assert_close(stage(x), function(x), atol=1e-3, rtol=1e-4)
-        torch.testing.assert_close(
-            matmul.times(weight, x.mT)(x.mT), function(x)["rows"], atol=1e-3, rtol=1e-4
-        )
 
 
 @pytest.mark.parametrize("task", ["physical_deception", "symmetric_tom"])

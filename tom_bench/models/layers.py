@@ -15,7 +15,8 @@ from torch import Tensor, nn
 
 from tom_bench import streams
 from tom_bench.config import Settings
-from tom_bench.models import fused_mlp, recurrence
+from tom_bench.kernels import cpu, cpu_mlp, cuda_mlp
+from tom_bench.models import recurrence
 
 
 def scale(value: Tensor, weight: Tensor) -> Tensor:
@@ -64,11 +65,21 @@ class Linear(nn.Module):
         for weight, generator in zip(self.weight.data, generators, strict=True):
             nn.init.orthogonal_(weight, self.gain, generator)  # type: ignore[arg-type]
 
-    def on_columns(self, columns: Tensor) -> Tensor:
-        return torch.bmm(self.weight, columns) + self.bias
-
     def forward(self, x: Tensor) -> Tensor:
-        return from_columns(self.on_columns(to_columns(x, self.runs)), x)
+        return from_columns(_through([self], to_columns(x, self.runs)), x)
+
+
+def _through(layers: Sequence[Linear], columns: Tensor, by_sample: bool = False) -> Tensor:
+    """The layers with ReLU between them. A CPU kernel writes a wide output faster `by_sample`."""
+    parameters: list[Tensor] = [parameter for layer in layers for parameter in (layer.weight, layer.bias)]
+    if cpu.fits(columns, parameters[::2]):
+        return cpu_mlp.fused_mlp(columns, parameters, by_sample, _layer_by_layer)
+    return _layer_by_layer(columns, parameters)
+
+
+def _layer_by_layer(columns: Tensor, parameters: list[Tensor]) -> Tensor:
+    columns = torch.bmm(parameters[0], columns) + parameters[1]
+    return _layer_by_layer(columns.relu(), parameters[2:]) if parameters[2:] else columns
 
 
 class MLP(nn.Module):
@@ -83,11 +94,9 @@ class MLP(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         columns = to_columns(x, self.runs)
         parameters: list[Tensor] = list(self.parameters())
-        if fused_mlp.fits(columns, parameters):
-            return from_columns(fused_mlp.fused_mlp(columns, parameters), x)
-        for layer in self.layers[:-1]:
-            columns = layer.on_columns(columns).relu()
-        return from_columns(self.layers[-1].on_columns(columns), x)
+        if cuda_mlp.fits(columns, parameters):
+            return from_columns(cuda_mlp.fused_mlp(columns, parameters), x)
+        return from_columns(_through(self.layers, columns), x)
 
 
 class GRU(nn.Module):
@@ -102,13 +111,13 @@ class GRU(nn.Module):
         self.output = Linear(runs, width, outputs, gain)
 
     def _gates(self, x: Tensor) -> Tensor:
-        return self.from_input.on_columns(self.embed.on_columns(to_columns(x, self.runs)).relu())
+        return _through([self.embed, self.from_input], to_columns(x, self.runs), by_sample=True)
 
     def step(self, x: Tensor, memory: Tensor, is_init: Tensor) -> tuple[Tensor, Tensor]:
         """One step: the output, and the next memory. Memory is cleared before it is read where `is_init`."""
         kept = to_columns(memory.masked_fill(is_init, 0), self.runs)
-        hidden, _ = recurrence.cell(self._gates(x), self.from_memory.on_columns(kept), kept)
-        return from_columns(self.output.on_columns(hidden), x), from_columns(hidden, x)
+        hidden = recurrence.step(self._gates(x), _through([self.from_memory], kept, by_sample=True), kept)[0]
+        return from_columns(_through([self.output], hidden), x), from_columns(hidden, x)
 
     def forward(self, x: Tensor, memory: Tensor, is_init: Tensor) -> Tensor:
         """Sequences with time as dimension 1, from the `memory` before their first step."""
@@ -124,7 +133,7 @@ class GRU(nn.Module):
             self.from_memory.weight,
             self.from_memory.bias,
         )
-        return from_columns(self.output.on_columns(hidden.flatten(2)), x)
+        return from_columns(_through([self.output], hidden.flatten(2)), x)
 
 
 def draw_weights(module: nn.Module, seeds: Sequence[int], name: str) -> None:

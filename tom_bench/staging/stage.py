@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor, fx
 
-from tom_bench.staging.matmul import rewrite
 from tom_bench.staging.simplify import simplify
 from tom_bench.tracing import flatten, trace, unflatten
 
@@ -48,40 +47,15 @@ class Stage:
         return graph.forward
 
 
-def bare(function: Callable[..., Any], *arguments: Tensor) -> Callable[..., Any]:
-    """`function`, compiled for the CPU, for an inner loop that cannot afford a `Stage`'s 25 µs a call.
-
-    Nothing is checked: every call must have these strides. It returns a sequence of tensors.
-    """
-    from torch._inductor.compile_fx import compile_fx, compile_fx_inner
-
-    traced = trace(function, *arguments)
-    graphs: list[Any] = []
-
-    def keep(*arguments: Any, **keywords: Any) -> Any:
-        graphs.append(compile_fx_inner(*arguments, **keywords))
-        return graphs[0]
-
-    _specialise(traced.graph, True)
-    # A hit in that cache would skip `keep`. Inductor's own cache still serves.
-    with torch.no_grad(), torch._functorch.config.patch(enable_autograd_cache=False):
-        compile_fx(traced.graph, [*traced.captured, *arguments], keep, _INDUCTOR)
-    call, captured = graphs[0].current_callable, traced.captured
-    return lambda *arguments: call([*captured, *arguments])
-
-
 def _specialise(module: fx.GraphModule, compiled: bool) -> None:
-    """Pick each matrix product's library, and tell our own operations whether to compile their insides."""
-    for node in list(module.graph.nodes):
-        if node.target is torch.ops.aten.bmm.default:
-            rewrite(node, compiled)
-        elif (
+    """Tell our own operations whether to compile their insides."""
+    for node in module.graph.nodes:
+        node.meta = {}
+        if (
             getattr(node.target, "namespace", "") == "tom_bench"
             and node.target._schema.arguments[-1].name == "compiled"
         ):
             node.update_arg(len(node.args) - 1, compiled)
-    for node in module.graph.nodes:
-        node.meta = {}
     module.recompile()
 
 

@@ -35,7 +35,7 @@ def _programs(kernel: str, columns: Tensor) -> int:
 
 
 def _launch(kernel: str, columns: Tensor, parameters: list[Tensor], *rest: Any, **constants: Any) -> None:
-    from tom_bench.models import mlp_kernels
+    from tom_bench.kernels import triton_mlp
 
     if len({parameter.stride(0) for parameter in parameters}) > 1 and len(columns) > 1:
         # The kernels take one distance between runs, as in the optimiser's flat buffer.
@@ -45,7 +45,7 @@ def _launch(kernel: str, columns: Tensor, parameters: list[Tensor], *rest: Any, 
     _, outputs, width = parameters[-2].shape
     block, warps, _, stages = TUNING[kernel]
     padded = [max(16, 1 << (size - 1).bit_length()) for size in (inputs, width, outputs)]
-    getattr(mlp_kernels, kernel)[_programs(kernel, columns), runs](
+    getattr(triton_mlp, kernel)[_programs(kernel, columns), runs](
         columns,
         *parameters[:4],
         *parameters[-2:],

@@ -1,4 +1,4 @@
-"""Triton kernels for an MLP with one or two hidden layers. Only `fused_mlp` imports this, and only on CUDA.
+"""Triton kernels for an MLP with one or two hidden layers. Only `cuda_mlp` imports this, and only on CUDA.
 
 A program holds one run's weights and takes blocks of samples through all the layers, so hidden
 activations never reach memory. The backward kernel computes them again.

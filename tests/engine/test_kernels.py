@@ -1,0 +1,94 @@
+"""The CPU's fused kernels against PyTorch's own operations in double precision."""
+
+import copy
+
+import pytest
+import torch
+
+from tests.engine.specs import spec, trained, weights
+from tom_bench.kernels import cpu
+from tom_bench.models.layers import GRU, MLP
+from tom_bench.tracing import flatten, trace
+
+pytestmark = pytest.mark.skipif(not cpu.HAS_HALIDE, reason="Halide has no wheel for this platform")
+
+
+@pytest.fixture(autouse=True)
+def fuse_at_every_size(monkeypatch):
+    monkeypatch.setattr(cpu, "WORTH_A_KERNEL", 0)
+    torch.manual_seed(0)
+
+
+def perturbed(network):
+    for parameter in network.parameters():
+        parameter.data += 0.2 * torch.randn_like(parameter)
+    return network
+
+
+def replayed(function, *arguments, uses):
+    traced = trace(function, *arguments)
+    assert all(operation in traced.graph.code for operation in uses)
+    return traced.graph(*traced.captured, *flatten(arguments))
+
+
+def assert_agree(network, results, x, *rest, uses=("cpu_mlp_forward", "cpu_mlp_backward")):
+    fused = replayed(lambda x: results(network, x.requires_grad_(), *rest), x, uses=uses)
+    exact = (value.double() if value.is_floating_point() else value for value in rest)
+    plain = results(copy.deepcopy(network).double(), x.double().requires_grad_(), *exact)
+    for ours, theirs in zip(fused, plain, strict=True):
+        assert ours.shape == theirs.shape
+        assert (ours - theirs).norm() <= 1e-5 * theirs.norm()
+
+
+def output_and_gradients(network, x, direction, *rest):
+    output = network(x, *rest)
+    return output, *torch.autograd.grad(output, [x, *network.parameters()], direction)
+
+
+@pytest.mark.parametrize(
+    ("runs", "sizes", "samples", "by_sample"),
+    [
+        (1, [13, 64, 64, 5], 320, True),
+        (3, [7, 10, 33, 80, 17], 77, False),
+        (2, [32, 48], 130, True),
+        (1, [1, 4, 1], 1, False),
+    ],
+)
+def test_the_mlp_agrees_with_its_layers(runs, sizes, samples, by_sample):
+    x = torch.randn(runs, samples, sizes[0]) if by_sample else torch.randn(runs, sizes[0], samples).mT
+    direction = torch.randn(runs, samples, sizes[-1])
+    assert_agree(perturbed(MLP(runs, sizes)), output_and_gradients, x, direction)
+
+
+@pytest.mark.parametrize(("runs", "width", "time", "envs"), [(1, 32, 5, 64), (2, 10, 3, 7), (2, 16, 1, 70)])
+def test_the_gru_agrees_with_its_steps(runs, width, time, envs):
+    x, direction = torch.randn(runs, time, envs, 3), torch.randn(runs, time, envs, 2)
+    memory, is_init = torch.randn(runs, envs, width), torch.rand(runs, time, envs, 1) < 0.3
+    assert_agree(perturbed(GRU(runs, 3, width, 2)), output_and_gradients, x, direction, memory, is_init)
+    assert any(key[0] == "halide_gru.retreat" and key[2][0][2] == width for key in cpu._kernels)
+
+
+def test_a_gradient_penalty_is_differentiated_through_the_mlp():
+    def penalty_gradients(network, x):
+        (slope,) = torch.autograd.grad(network(x).sum(), x, create_graph=True)
+        return torch.autograd.grad(slope.square().sum(), [layer.weight for layer in network.layers])
+
+    assert_agree(
+        perturbed(MLP(2, [3, 8, 2])), penalty_gradients, torch.randn(2, 9, 3), uses=["cpu_mlp_forward"]
+    )
+
+
+def test_what_is_not_a_number_shows_in_its_own_sample_only():
+    network, x = perturbed(MLP(2, [3, 8, 2])), torch.randn(2, 9, 3)
+    x[1, 8, 2] = torch.nan
+    (output,) = replayed(network, x, uses=["cpu_mlp_forward"])
+    assert torch.equal(output.isnan(), network(x).isnan())
+
+
+def test_training_is_the_same_without_halide(monkeypatch):
+    specs = [spec("bottleneck", task="false_belief", model="gru", steps=12, seed=seed) for seed in (0, 1)]
+    fused = weights(trained(specs, 2), 1)
+    monkeypatch.setattr(cpu, "HAS_HALIDE", False)
+    plain = weights(trained(specs, 2), 1)
+    assert not torch.equal(fused, plain)
+    torch.testing.assert_close(fused, plain, atol=5e-5, rtol=0)

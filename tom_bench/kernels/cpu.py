@@ -1,0 +1,62 @@
+"""When Halide's kernels are used, and how they are called on tensors."""
+
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tom_bench import tracing
+
+HAS_HALIDE = find_spec("halide") is not None
+"""It has no wheels for some platforms, where PyTorch's own operations do the work."""
+WORTH_A_KERNEL = 200_000
+"""Multiplications in a call. Below this, a kernel would not repay the 0.2 s that it takes to compile."""
+BLOCK = 64
+"""Samples whose activations stay in the first-level cache together."""
+
+_kernels: dict[tuple[Any, ...], Callable[..., None]] = {}
+
+
+def fits(columns: Tensor, weights: Sequence[Tensor]) -> bool:
+    """Only in a trace, since that is replayed often and on one core."""
+    if not (HAS_HALIDE and tracing.is_tracing() and columns.is_cpu and columns.dtype == torch.float32):
+        return False
+    return columns.shape[2] * sum(weight.numel() for weight in weights) >= WORTH_A_KERNEL
+
+
+def padded(size: int, multiple: int = 16) -> int:
+    """By default, to whole vectors of any processor."""
+    return -(-size // multiple) * multiple
+
+
+def is_by_sample(columns: Tensor) -> bool:
+    """Whether a sample's features lie side by side in [runs, features, ...]."""
+    return columns.stride(1) == 1
+
+
+def empty(like: Tensor, shape: Sequence[int], by_sample: bool) -> Tensor:
+    """[runs, features, ...]."""
+    if not by_sample:
+        return like.new_empty(shape)
+    return like.new_empty(shape[0], *shape[2:], shape[1]).movedim(-1, 1)
+
+
+def arrays(tensors: Sequence[Tensor]) -> list[np.ndarray]:
+    return list(map(Tensor.numpy, tensors))
+
+
+def kernel(name: str, given: list[np.ndarray], made: list[np.ndarray], *options: bool) -> Callable[..., None]:
+    """The kernel `MODULE.FUNCTION` for arrays laid out as these are. It is called with both lists' items."""
+    key = (name, options, *[(array.shape, array.strides) for array in given + made])
+    found = _kernels.get(key)
+    if found is None:
+        from tom_bench.kernels.halide_products import build
+
+        module, function = name.split(".")
+        define = getattr(import_module(f"tom_bench.kernels.{module}"), function)
+        found = _kernels[key] = build(lambda *inputs: define(*options, *inputs), given, made)
+    return found

@@ -1,0 +1,151 @@
+"""Matrix products in Halide, for one core, and how a kernel that is made of them is built.
+
+Halide lists dimensions innermost first. A layer is (unit, sample, run), padded to whole vectors of units and
+whole blocks of samples, so that each product's inner loop is a tile of sums that stays in registers.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import halide as hl
+import numpy as np
+
+from tom_bench.kernels.cpu import BLOCK, padded
+
+_TARGET = hl.get_jit_target_from_environment()
+LANES = _TARGET.natural_vector_size(hl.Float(32))
+_ACROSS, _SUMS = (4, 24) if LANES == 16 else (2, 12)
+"""The most vectors across a tile, and in the whole of it. With the operands, they fill the registers."""
+_WHOLE, _GUARDED = hl.TailStrategy.RoundUp, hl.TailStrategy.GuardWithIf
+
+unit, row, run, block, lane, line = map(hl.Var, ("unit", "row", "run", "block", "lane", "line"))
+Matrix = Callable[[Any, Any], Any]
+"""From a row and a column to one run's value there."""
+
+
+class Given:
+    """An input [runs, rows, columns], as a `Matrix` that is zero beyond its end."""
+
+    def __init__(self, array: np.ndarray) -> None:
+        self.buffer = hl.ImageParam(hl.Float(32), 3)
+        _, self.rows, self.columns = array.shape
+        self.by_sample = array.strides[1] == array.itemsize
+        _fix_layout(self.buffer, array)
+
+    def __call__(self, row: Any, column: Any) -> Any:
+        value = self.buffer[hl.min(column, self.columns - 1), hl.min(row, self.rows - 1), run]
+        return hl.select((row < self.rows) & (column < self.columns), value, 0.0)
+
+
+def build(define: Callable[..., Any], given: Sequence[np.ndarray], made: Sequence[np.ndarray]) -> Any:
+    """Compile the functions that `define` makes of its `Given`s. The kernel takes arrays laid out exactly
+    as `given` and `made` are, checks that they are, and fills the latter.
+    """
+    inputs = [Given(array) for array in given]
+    outputs = define(*inputs)
+    arrays = iter(made)
+    for output in outputs:
+        for index, buffer in enumerate(output.output_buffers()):
+            _fix_layout(buffer, next(arrays), bounds=not index)  # A tuple's buffers share the first's bounds.
+    return hl.Pipeline(outputs).compile_to_callable([each.buffer for each in inputs], _TARGET)
+
+
+def _fix_layout(buffer: Any, array: np.ndarray, bounds: bool = True) -> None:
+    for index, (size, stride) in enumerate(zip(array.shape[::-1], array.strides[::-1], strict=True)):
+        buffer.dim(index).set_stride(stride // array.itemsize if size > 1 else hl.Expr())
+        if bounds:
+            buffer.dim(index).set_bounds(0, size)
+
+
+def transposed(matrix: Matrix) -> Matrix:
+    return lambda row, column: matrix(column, row)
+
+
+def read(layer: hl.Func) -> Matrix:
+    return lambda row, unit: layer[unit, row, run]
+
+
+def _packed(matrix: Matrix) -> Matrix:
+    """Copied once, so that its rows are whole vectors."""
+    copy = hl.Func()
+    copy[unit, row, run] = matrix(row, unit)
+    return read(copy.compute_root().vectorize(unit, LANES, _WHOLE))
+
+
+def _divisor(size: int, limit: int) -> int:
+    return max(part for part in range(1, limit + 1) if size % part == 0)
+
+
+def _tile(units: int) -> tuple[int, int]:
+    """The units across a tile, and the most rows down it."""
+    vectors = _divisor(padded(units) // LANES, _ACROSS)
+    return vectors * LANES, min(_SUMS // vectors, 12)
+
+
+def _in_registers(sums: hl.Func, inner: Any, tile_of: hl.Func) -> None:
+    sums.compute_at(tile_of, row).vectorize(unit).unroll(row)
+    sums.update().reorder(unit, row, inner).vectorize(unit).unroll(row)
+
+
+def product(left: Matrix, right: Matrix, inner: int, units: int, finish: Callable[[Any], Any]) -> hl.Func:
+    """The layer `finish(left @ right)`, of [samples, inner] and [inner, units]."""
+    sums, layer, k = hl.Func(), hl.Func(), hl.RDom([(0, inner)]).x
+    sums[unit, row, run] += left(row, k) * _packed(right)(k, unit)
+    layer[unit, row, run] = finish(sums[unit, row, run])
+    across, most = _tile(units)
+    layer.split(row, block, row, BLOCK, _WHOLE).tile(
+        unit, row, lane, line, across, _divisor(BLOCK, most), _WHOLE
+    )
+    layer.reorder(lane, line, row, unit, block).vectorize(lane).unroll(line)
+    _in_registers(sums, k, layer)
+    return layer
+
+
+def by_sample_output(layer: hl.Func, *values: Any) -> hl.Func:
+    """`values`, which read `layer`, as outputs (sample, unit, run) without padding."""
+    result = hl.Func()
+    result[row, unit, run] = values
+    result.split(row, block, row, BLOCK, _GUARDED).reorder(unit, row, block).vectorize(unit, LANES, _GUARDED)
+    layer.compute_at(result, block)
+    return result
+
+
+def columns(left: Matrix, right: Matrix, inner: int, units: int, bias: Any, by_sample: bool) -> hl.Func:
+    """`left @ right + bias` as an output (sample, unit, run).
+
+    Unless `by_sample`, a unit's samples lie side by side there. Each sum is then taken along a vector, so
+    that no work is spent on padding an output of 2 or 5 units.
+    """
+    if by_sample:
+        layer = product(left, right, inner, units, lambda total: total + bias)
+        return by_sample_output(layer, layer[unit, row, run])
+    along, sums, result = hl.Func(), hl.Func(), hl.Func()
+    vector, lanes = hl.RDom([(0, padded(inner, LANES) // LANES)]).x, hl.RDom([(0, LANES)]).x
+    k = vector * LANES + lane
+    along[lane, row, unit, run] += left(row, k) * _packed(transposed(right))(unit, k)
+    sums[row, unit, run] += along[lanes, row, unit, run]
+    result[row, unit, run] = sums[row, unit, run] + bias
+    result.split(row, block, row, LANES, _GUARDED).reorder(row, unit, block).vectorize(row)
+    sums.compute_at(result, unit).bound_extent(row, LANES).vectorize(row)
+    sums.update().reorder(lanes, row).atomic().vectorize(lanes).vectorize(row)
+    along.compute_at(result, unit).vectorize(lane).unroll(row)
+    along.update().reorder(lane, row, vector).vectorize(lane).unroll(row)
+    return result
+
+
+def over_samples(left: Matrix, right: Matrix, rows: int, units: int, samples: int) -> Matrix:
+    """`left.T @ right`, of [samples, rows] and [samples, units]."""
+    total, sums = hl.Func(), hl.Func()
+    k, blocks = hl.RDom([(0, BLOCK)]).x, hl.RDom([(0, padded(samples, BLOCK) // BLOCK)]).x
+    sample = block * BLOCK + k
+    sums[unit, row, block, run] += left(sample, hl.min(row, rows - 1)) * right(sample, unit)
+    total[unit, row, run] += sums[unit, row, blocks, run]
+    across, most = _tile(units)
+    down = min(range(most, most // 2, -1), key=lambda size: padded(rows, size)) if rows > most else rows
+    total.compute_root().bound(unit, 0, padded(units)).bound(row, 0, padded(rows, down)).vectorize(
+        unit, LANES
+    )
+    total.update().tile(unit, row, lane, line, across, down, _WHOLE)
+    total.update().reorder(lane, line, row, unit, blocks).vectorize(lane).unroll(line)
+    _in_registers(sums, k, total)
+    return read(total)
