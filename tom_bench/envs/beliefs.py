@@ -121,8 +121,9 @@ class Continuous(Belief):
 
 def log_softmax(logits: Tensor) -> Tensor:
     """Over the last dimension. torch's own would copy the layers' feature-major outputs into rows."""
-    shifted = logits - logits.detach().amax(-1, keepdim=True)
-    return shifted - shifted.exp().sum(-1, keepdim=True).log()
+    logits = logits.movedim(-1, 0)  # Where the compiler is unsure, it vectorises the last dimension.
+    shifted = logits - logits.detach().amax(0)
+    return (shifted - shifted.exp().sum(0).log()).movedim(0, -1)
 
 
 def join(parts: list[Tensor]) -> Tensor:

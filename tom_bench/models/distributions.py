@@ -17,7 +17,7 @@ _LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 def pick(values: Tensor, index: Tensor) -> Tensor:
     """`values[..., index]` as a product, which unlike a gather stays feature-major and vectorises."""
     classes = torch.arange(values.shape[-1], device=index.device).view(-1, *[1] * index.dim())
-    return (values * (classes == index).movedim(0, -1)).sum(-1)
+    return (values.movedim(-1, 0) * (classes == index)).sum(0)
 
 
 class Actions(Distribution):
@@ -71,7 +71,8 @@ class Choices(Actions):
         return sum(rest, first)
 
     def entropy(self) -> Tensor:
-        first, *rest = (-(log_probs.exp() * log_probs).sum(-1) for log_probs in self.log_probs)
+        by_class = (log_probs.movedim(-1, 0) for log_probs in self.log_probs)
+        first, *rest = (-(log_probs.exp() * log_probs).sum(0) for log_probs in by_class)
         return sum(rest, first)
 
 

@@ -124,6 +124,7 @@ def deal(batch: Tensors, envs: Tensor) -> Tensors:
 
     def take(value: Tensor) -> Tensor:
         runs, time = (torch.arange(size, device=envs.device) for size in value.shape[:2])
-        return value[runs.view(-1, 1, 1), time.view(-1, 1), envs.unsqueeze(2)].contiguous()
+        index = [runs.view(-1, 1, 1), time.view(-1, 1), envs.unsqueeze(2)]
+        return torch.ops.aten._unsafe_index(value, index).contiguous()  # `envs` is a permutation.
 
     return {key: take(value) for key, value in batch.items()}

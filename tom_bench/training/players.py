@@ -55,11 +55,15 @@ class PolicyPlayer:
         draw = draw.view(runs, -1)
         with KeyedRandomness(streams.child(draw[:, 0], -1)):
             data = policy(TensorDict({key: value.unflatten(0, draw.shape) for key, value in inputs.items()}))
-        actions = policy.distribution(data[keys.LOGITS])
+        # Agents before environments, so that compiled loops vectorise over the many and not over the few.
+        actions = policy.distribution(data[keys.LOGITS].transpose(1, 2).contiguous())
         uniform = streams.uniform(streams.split(draw, observation.shape[1] * actions.draws))
-        action = actions.from_uniform(uniform.unflatten(-1, (-1, actions.draws)))
+        action = actions.from_uniform(uniform.unflatten(-1, (-1, actions.draws)).transpose(1, 2))
         outputs = {key: data[key] for key in policy.out_keys}
-        outputs |= {keys.ACTION: action, keys.LOG_PROB: actions.log_prob(action)}
+        outputs |= {
+            keys.ACTION: action.transpose(1, 2),
+            keys.LOG_PROB: actions.log_prob(action).transpose(1, 2),
+        }
         return (
             {key: value.flatten(0, 1) for key, value in outputs.items()},
             {key: data["next", key].flatten(0, 1) for key in memory},

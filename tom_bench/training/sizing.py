@@ -14,8 +14,10 @@ from tom_bench import catalog
 from tom_bench.config import Plugin, RunSpec
 from tom_bench.envs.simulator import Layout, Simulator
 
-_CPU_BATCH_FRAMES = 6_400
-"""A CPU batch gathers runs up to this many frames an iteration. Beyond it, activations leave the cache."""
+_CPU_BATCH_UNITS = 5 * 6_400 * 64
+"""Frames in an iteration times width. Up to this, a CPU batch shares Python's cost and stays in the cache."""
+_GRU_COST = 3
+"""A GRU's time and activations, against an MLP's."""
 _COMPILE_FRAMES, _COMPILE_ITERATIONS = 2_500_000, 400
 """From about here on, compiling with a cold cache saves more time than it takes."""
 _GPU_SHARE = 0.2
@@ -43,12 +45,16 @@ def memory_bytes(spec: RunSpec) -> int:
     return int(4 * (spec.frames_per_iteration * (3 * stored + activations) + 150 * ppo.width**2))
 
 
+def _cost(spec: RunSpec) -> int:
+    return _GRU_COST if spec.model == "gru" else 1
+
+
 def max_batch(spec: RunSpec, device: str) -> int:
     if device.startswith("cuda"):
         room = _GPU_SHARE * torch.cuda.get_device_properties(device).total_memory
         runs = int(room // memory_bytes(spec))
     else:
-        runs = _CPU_BATCH_FRAMES // spec.frames_per_iteration
+        runs = _CPU_BATCH_UNITS // (spec.frames_per_iteration * spec.ppo.width * _cost(spec))
     return 1 if runs <= 1 or _task(spec)[1] else runs
 
 
@@ -60,7 +66,7 @@ def worth_compiling(specs: Sequence[RunSpec], device: str) -> bool:
     """For all the runs of one architecture. A GPU's time goes by iterations, and a CPU's by frames."""
     if device.startswith("cuda"):
         return specs[0].iterations * (1 + len(specs) / 20) >= _COMPILE_ITERATIONS and has_compiler()
-    work = sum(spec.frames for spec in specs) * (3 if specs[0].model == "gru" else 1)
+    work = sum(spec.frames for spec in specs) * _cost(specs[0])
     return work >= _COMPILE_FRAMES and has_compiler()
 
 
