@@ -19,9 +19,8 @@ import torch
 from tom_bench.launch import batches, overrides, sweeps
 from tom_bench.launch.expansion import Expansion
 from tom_bench.launch.placement import Placement
-from tom_bench.launch.workers import can_fork
 from tom_bench.models.layers import Linear
-from tom_bench.training import sizing
+from tom_bench.processes import can_fork, prepare_worker
 from tom_bench.training.trainer import Trainer
 
 
@@ -48,7 +47,7 @@ def advance(trainer: Trainer, iterations: int) -> None:
 
 def work(share, device, iterations, barrier, results) -> None:
     try:
-        sizing.prepare_worker()
+        prepare_worker()
         trainers = [Trainer(batch.specs, device, batch.compiled) for batch in share]
         for trainer in trainers:
             advance(trainer, 2)

@@ -6,14 +6,14 @@ from typing import Any
 # Names load on first use, so that `--help`, `list` and reports never wait for torch.
 _HOMES = {
     "UsageError": "errors",
-    "RunError": "launch.failures",
+    "RunError": "errors",
     "run": "launch.runner",
     "load_results": "results.loading",
     "report": "results.report",
     "play": "evaluation.play",
-    "load_policy": "evaluation.policies",
-    "TeamPolicy": "evaluation.policies",
-    "layout_of": "evaluation.policies",
+    "load_policy": "evaluation.team_policy",
+    "TeamPolicy": "evaluation.team_policy",
+    "layout_of": "envs.adapters",
     "Settings": "config",
     "Method": "methods.base",
     "FirstOrder": "methods.first_order",

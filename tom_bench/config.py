@@ -5,6 +5,7 @@ seeds share a batch. Every other setting shapes the computation and splits batch
 """
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
@@ -15,6 +16,12 @@ from tom_bench.errors import UsageError, unknown
 Model = Literal["mlp", "gru"]
 Schedule = Literal["alternating", "simultaneous"]
 GOOD, ADVERSARY = "good", "adversary"
+FIRST_ORDER = "first_order"
+"""The method of a team that a file leaves alone, and the baseline that newcomers are compared with."""
+BEST_RESPONSE = "best_response"
+"""In place of a script: an opponent that is trained against the team that it scores."""
+PATHS: Any = {"task": {"source"}, "teams": {"__all__": {"source"}}}
+"""The parts of a `RunSpec` that change when a project moves, for pydantic's `exclude`."""
 
 
 class Settings(BaseModel):
@@ -98,6 +105,12 @@ class RunSpec(Settings):
     def iterations(self) -> int:
         """The budget, rounded up to whole iterations."""
         return -(-self.frames // self.frames_per_iteration)
+
+    @property
+    def varied(self) -> dict[str, str]:
+        """The variant's values, as typed. A value may be a list, with commas of its own."""
+        pairs = re.split(r",(?=[\w.]+=)", self.variant) if self.variant else []
+        return dict(pair.partition("=")[::2] for pair in pairs)
 
     def architecture(self) -> str:
         """Runs with the same architecture can train in one batch."""

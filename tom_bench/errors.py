@@ -1,11 +1,17 @@
-"""Errors that are the user's to fix."""
+"""Errors that a user is shown without a traceback."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+RESUME = "The same command continues from the last checkpoint."
+
 
 class UsageError(ValueError):
     """Bad input. The command line prints the message alone and exits with status 2."""
+
+
+class RunError(RuntimeError):
+    """Some runs did not finish. The command line prints the message alone and exits with status 1."""
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> UsageError:

@@ -3,8 +3,8 @@
 import torch
 
 from tests.engine import specs
-from tom_bench import catalog
-from tom_bench.evaluation.policies import Trained, layout_of
+from tom_bench import catalog, layout_of
+from tom_bench.evaluation.policies import Trained
 from tom_bench.results.record import FORMAT, Manifest, Outcome, Record
 from tom_bench.results.store import MANIFEST, POLICY, RECORD, Store, write
 from tom_bench.training.policy import Policy

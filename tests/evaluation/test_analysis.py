@@ -9,7 +9,7 @@ from tests.evaluation import stored
 from tests.evaluation.stored import SHORT, analyses, spec
 from tom_bench.evaluation import analysis, measures
 from tom_bench.evaluation.analysis import analyse
-from tom_bench.launch.workers import can_fork
+from tom_bench.processes import can_fork
 from tom_bench.results import reference
 from tom_bench.results.store import ANALYSIS, EPISODE, POLICY, Store
 

@@ -12,7 +12,7 @@ import torch
 from tom_bench import cli
 from tom_bench.launch import overrides, sweeps
 from tom_bench.launch.expansion import Expansion
-from tom_bench.launch.workers import can_fork
+from tom_bench.processes import can_fork
 from tom_bench.results.store import POLICY, Store
 
 GUESS = Path(__file__).with_name("guess.py")

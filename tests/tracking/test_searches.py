@@ -9,8 +9,7 @@ import pytest
 import yaml
 
 from tests.tracking.folders import TINY, analyse, spec, store
-from tom_bench.errors import UsageError
-from tom_bench.launch.failures import RunError
+from tom_bench.errors import RunError, UsageError
 from tom_bench.results.store import Store
 from tom_bench.tracking import search_files, trial, upload
 

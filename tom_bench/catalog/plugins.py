@@ -14,7 +14,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from tom_bench.catalog import files, outlines
-from tom_bench.config import Plugin
+from tom_bench.config import Plugin, RunSpec
 from tom_bench.errors import UsageError, unknown
 
 if TYPE_CHECKING:
@@ -166,3 +166,9 @@ def describe(loaded: "type[Task] | type[Method]") -> Plugin:
         version=loaded.version,
         options={},
     )
+
+
+def explain_run(error: BaseException, spec: RunSpec) -> str | None:
+    """`explain`, for the user's own task and method files that a run names."""
+    sources = (plugin.source.rpartition(":")[0] for plugin in (spec.task, *spec.teams.values()))
+    return explain(error, map(Path, filter(None, sources)))

@@ -1,5 +1,6 @@
 """The command line: arguments and messages only. Commands import their work when they run."""
 
+import os
 import sys
 
 import typer
@@ -19,6 +20,8 @@ for group in (running, playing, reporting, tasks, tracking):
 
 
 def main() -> None:
+    # TorchRL would otherwise turn on its deprecation notices, which are for us and not for our users.
+    os.environ.setdefault("RL_WARNINGS", "0")
     try:
         app()
     except UsageError as error:

@@ -1,12 +1,12 @@
 """`play` and `crossplay`."""
 
 import json
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from tom_bench.cli.exits import resumable
 from tom_bench.config import Evaluation
 from tom_bench.errors import UsageError, unknown
 
@@ -70,7 +70,7 @@ def play(
 
     from tom_bench import catalog
     from tom_bench.evaluation.play import play_with
-    from tom_bench.launch.progress import show
+    from tom_bench.text import show
 
     with catalog.blaming(catalog.file_of(catalog.load_task(task))):
         result = play_with(task, good, adversary, episodes, gif, _device(device), options)
@@ -108,26 +108,20 @@ def crossplay(
 
     from tom_bench.evaluation.analysis import analyse
     from tom_bench.evaluation.progress import showing
-    from tom_bench.launch.failures import RESUME
-    from tom_bench.launch.placement import cores
-    from tom_bench.launch.progress import show
-    from tom_bench.launch.workers import can_fork
+    from tom_bench.processes import can_fork, cores
     from tom_bench.results.report import report
     from tom_bench.results.runs import read_runs
+    from tom_bench.text import show
 
     device = _device(device)
     if not any(run.finished and not run.tuning for run in read_runs(store.root)):
         raise UsageError(f"{folder} has no finished run to play. Those of a search do not count.")
     measures = ["crossplay", "exploitability"] if exploitability else ["crossplay"]
-    try:
-        with store.lock():
-            with showing() as progress:
-                skipped = analyse(store.root, device, measures, progress, cores() if can_fork() else 1)
-            _show_matches(store.root)
-            report(store.root)
-    except KeyboardInterrupt:
-        print(f"\nInterrupted. {RESUME}", file=sys.stderr)
-        raise typer.Exit(130) from None
+    with resumable(), store.lock():
+        with showing() as progress:
+            skipped = analyse(store.root, device, measures, progress, cores() if can_fork() else 1)
+        _show_matches(store.root)
+        report(store.root)
     if skipped:
         show("\n".join(skipped))
         raise typer.Exit(1)

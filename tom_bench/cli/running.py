@@ -1,11 +1,12 @@
 """`run` and `list`."""
 
 import re
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from tom_bench.cli.exits import resumable
 
 app = typer.Typer()
 
@@ -34,19 +35,12 @@ def run(
 ) -> None:
     """Train, evaluate and report a sweep. Repeating the command resumes it."""
     from tom_bench.launch import overrides, runner, sweeps
-    from tom_bench.launch.failures import RESUME, RunError
 
     settings, sweep = list(arguments or ()), sweeps.DEFAULT
     if settings and not re.match(r"[\w.-]*=", settings[0]):
         sweep = settings.pop(0)
-    try:
+    with resumable():
         runner.run(sweep, overrides.parse(settings), out, wandb=wandb, slurm=slurm, dry_run=dry_run)
-    except RunError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        raise typer.Exit(1) from None
-    except KeyboardInterrupt:
-        print(f"\nInterrupted. {RESUME}", file=sys.stderr)
-        raise typer.Exit(130) from None
 
 
 @app.command("list")

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from tom_bench.errors import UsageError
+from tom_bench.text import counted
 
 app = typer.Typer()
 
@@ -67,7 +68,7 @@ def check(
         print(f"{'Error' if fault.fatal else 'Warning'}, {fault}")
     if faults:
         verdict = "cannot be trained yet" if faults[0].fatal else "can be trained as it is"
-        print(f"{built.name} has {len(faults)} fault{'s' * (len(faults) > 1)}, and {verdict}.")
+        print(f"{built.name} has {counted(len(faults), 'fault')}, and {verdict}.")
         raise typer.Exit(1)
     unscored = "" if built.scores else " It declares no `scores`, so reports show only its raw returns."
     print(f"{built.name} passed every check.{unscored}")

@@ -1,10 +1,11 @@
 """`upload`, `sweep`, and `trial`, which W&B's agents call."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from tom_bench.cli.exits import resumable
 
 app = typer.Typer()
 
@@ -55,13 +56,7 @@ def sweep(
 @app.command(hidden=True)
 def trial(parameters: Annotated[str, typer.Argument(metavar="JSON")], out: Searches = SEARCHES) -> None:
     """Run one trial of a search. `wandb agent` calls this."""
-    from tom_bench.launch.failures import RunError
     from tom_bench.tracking.trial import run_trial
 
-    try:
+    with resumable(advice=""):
         run_trial(parameters, out)
-    except RunError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        raise typer.Exit(1) from None
-    except KeyboardInterrupt:
-        raise typer.Exit(130) from None

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from tom_bench import catalog
+from tom_bench.envs.simulator import Layout, Simulator
 from tom_bench.envs.task import Task
 
 if TYPE_CHECKING:
@@ -35,3 +36,8 @@ def make_env(
         device=device,
         seed=seed,
     )
+
+
+def layout_of(task: str | Path, **options: Any) -> Layout:
+    """The sizes that networks for the task with this name or path are built from."""
+    return Simulator(make_scenario(task, **options), 1).layout

@@ -14,13 +14,13 @@ from vmas.simulator.core import Agent, World
 from vmas.simulator.scenario import BaseScenario
 
 from tom_bench.config import ADVERSARY, GOOD, Model, Settings
+from tom_bench.config import BEST_RESPONSE as BEST_RESPONSE
 from tom_bench.envs.actions import ActionSpace
 from tom_bench.envs.beliefs import Belief
 from tom_bench.envs.canvas import GREY, Canvas
 from tom_bench.envs.physics import make_traceable
 from tom_bench.errors import UsageError, unknown
 
-BEST_RESPONSE = "best_response"
 Memory = dict[str, Tensor]
 Script = Callable[[list[Agent], Memory], Tensor]
 F = TypeVar("F", bound=Callable[..., Tensor])

@@ -7,19 +7,17 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-import torch
-
 from tom_bench import catalog
 from tom_bench.config import RunSpec
 from tom_bench.errors import UsageError, unknown
 from tom_bench.evaluation import panel
 from tom_bench.evaluation.court import chunks
 from tom_bench.evaluation.crossplay import crossplay
-from tom_bench.evaluation.entrants import Entrant, fingerprint, roster
+from tom_bench.evaluation.entrants import Entrant, roster
 from tom_bench.evaluation.measures import Fields, Measures
-from tom_bench.evaluation.sharing import share_out
+from tom_bench.processes import one_thread, share_out
 from tom_bench.results.runs import Run, read_runs
-from tom_bench.results.store import ANALYSIS, EPISODE, write
+from tom_bench.results.store import ANALYSIS, EPISODE, digest, write
 
 EXTRA_MEASURES = ("crossplay", "exploitability")
 VERSION = 1
@@ -31,6 +29,12 @@ _MEMBERS = {"panel": "panel_members", "reference_panel": "reference_members"}
 
 Progress = Callable[[str, int, int], None]
 """Takes what is being measured, how much of it is done, and how much there is."""
+
+
+def check_measures(measures: Sequence[str]) -> None:
+    for measure in measures:
+        if measure not in EXTRA_MEASURES:
+            raise unknown("measure", measure, EXTRA_MEASURES)
 
 
 def analyse(
@@ -45,9 +49,7 @@ def analyse(
     Each part is stored as it is done. Returns a line for each thing that could not be measured.
     More `workers` than one are forks, so ask for them only where forking is safe. They change no number.
     """
-    for measure in measures:
-        if measure not in EXTRA_MEASURES:
-            raise unknown("measure", measure, EXTRA_MEASURES)
+    check_measures(measures)
     root, shipped = Path(root), panel.shipped_anchors()
     runs = [run for run in read_runs(root) if run.finished]
     shares = min(workers, len(runs) // _RUNS_PER_WORKER) if device == "cpu" else 1
@@ -57,16 +59,11 @@ def analyse(
         extras = [measure for measure in measures if measure != "crossplay"]
         _Job(device, extras, None if share else progress, shipped, set(runs[share::shares])).run(runs)
 
-    # These batches are too small to share among threads, and a sum's last digits depend on their number.
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
+    with one_thread():
         if shares > 1:
             share_out(measure_share, shares)
             runs = [run for run in read_runs(root) if run.finished]
         return _Job(device, measures, progress, shipped, set(runs)).run(runs)
-    finally:
-        torch.set_num_threads(threads)
 
 
 @dataclass
@@ -84,7 +81,7 @@ class _Job:
         sections: dict[str, list[Run]] = defaultdict(list)
         for run in sorted(runs, key=lambda run: run.key):
             episodes = run.spec.evaluation.final_episodes
-            sections[fingerprint(run.task_settings, run.spec.frames, episodes, run.tuning)].append(run)
+            sections[digest([run.task_settings, run.spec.frames, episodes, run.tuning])].append(run)
         for section in sections.values():
             self._section(section)
         return [f"Not evaluated: {what}. {reason}" for reason, what in self.skipped.items()]
@@ -101,8 +98,7 @@ class _Job:
         except UsageError as error:
             self.skipped.setdefault(str(error), what)
         except Exception as error:
-            sources = [plugin.source for plugin in (spec.task, *spec.teams.values()) if not plugin.bundled]
-            reason = catalog.explain(error, [Path(source.rpartition(":")[0]) for source in sources])
+            reason = catalog.explain_run(error, spec)
             if not reason:
                 raise
             self.skipped.setdefault(reason, what)
@@ -152,7 +148,7 @@ class _Job:
     def _crossplay(self, measures: Measures) -> None:
         """A pairing serves both its runs, so all are measured at once."""
         entrants, what = measures.entrants, f"crossplay on {measures.spec.task.name}"
-        met = fingerprint(roster(entrants), [entrant.run.key for entrant in entrants])
+        met = digest([roster(entrants), [entrant.run.key for entrant in entrants]])
         if any(_is_due(entrant, "crossplay", met) for entrant in entrants):
             with self._attempt(what, measures.spec):
                 found = crossplay(measures.court, entrants, partial(self._show, what))
@@ -167,7 +163,7 @@ def _shown(entrants: Sequence[Entrant], kind: Callable[[RunSpec], object]) -> di
 
 
 def _inputs(entrant: Entrant, met: str) -> str:
-    return fingerprint(VERSION, entrant.digest, entrant.run.task_settings, met)
+    return digest([VERSION, entrant.digest, entrant.run.task_settings, met])
 
 
 def _is_due(entrant: Entrant, part: str, met: str) -> bool:

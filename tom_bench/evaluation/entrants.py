@@ -1,7 +1,5 @@
 """The finished runs that are evaluated together, and who among them may meet whom."""
 
-import hashlib
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,10 +7,7 @@ from functools import cached_property
 from tom_bench.config import RunSpec
 from tom_bench.evaluation.policies import Trained, read_teams
 from tom_bench.results.runs import Run
-
-
-def fingerprint(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+from tom_bench.results.store import digest
 
 
 @dataclass(eq=False)
@@ -30,21 +25,17 @@ class Entrant:
 
     @cached_property
     def digest(self) -> str:
-        return fingerprint({team: trained.digest() for team, trained in self.teams.items()})
+        return digest([{team: trained.digest() for team, trained in self.teams.items()}])
 
     @cached_property
     def architecture(self) -> tuple[str, ...]:
         return tuple(trained.architecture() for trained in self.teams.values())
 
-    @cached_property
-    def _varied(self) -> dict[str, str]:
-        return dict(pair.partition("=")[::2] for pair in self.run.varied)
-
     def agrees_with(self, other: "Entrant") -> bool:
         """Whether the two have the same value of every varied setting that applies to both."""
-        return all(other._varied.get(key, value) == value for key, value in self._varied.items())
+        return all(other.spec.varied.get(key, value) == value for key, value in self.spec.varied.items())
 
 
 def roster(entrants: Iterable[Entrant]) -> str:
     """A hash that is the same for the same policies, wherever they are stored."""
-    return fingerprint(sorted((entrant.spec.seed, entrant.digest) for entrant in entrants))
+    return digest([sorted((entrant.spec.seed, entrant.digest) for entrant in entrants)])

@@ -8,6 +8,8 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
+from tom_bench.text import escaped
+
 _LINE_SECONDS = 15
 
 
@@ -26,7 +28,7 @@ def showing() -> Iterator[Callable[[str, int, int], None]]:
         if what != current or not done:
             current, started = what, now
         left = f", {(now - started) * (total - done) / done:,.0f} s left" if done else ""
-        text = f"Evaluating {repr(what)[1:-1]}: {done / total:.0%}{left}"
+        text = f"Evaluating {escaped(what)}: {done / total:.0%}{left}"
         if console.is_terminal:
             line.start()
             line.update(Text(text), refresh=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tom_bench import catalog
-from tom_bench.config import PPO, Evaluation, RunSpec
+from tom_bench.config import BEST_RESPONSE, PPO, Evaluation, RunSpec
 from tom_bench.envs.simulator import Simulator
 from tom_bench.errors import UsageError
 from tom_bench.evaluation.court import Court, Pairing, architecture, chunks, padded
@@ -38,7 +38,7 @@ class Responder:
         self.court, self.device = court, str(court.simulator.device)
         self.spec = RunSpec(
             task=like.task,
-            baseline="best_response",
+            baseline=BEST_RESPONSE,
             seed=SEED,
             teams=dict.fromkeys(like.teams, catalog.describe(Plain)),
             frames=max(frames, 1),

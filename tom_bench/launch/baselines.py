@@ -6,13 +6,11 @@ from typing import Any
 
 from tom_bench import yaml_files
 from tom_bench.catalog import files
-from tom_bench.config import ADVERSARY, GOOD, Settings
+from tom_bench.config import ADVERSARY, FIRST_ORDER, GOOD, Settings
 from tom_bench.errors import UsageError, unknown
 from tom_bench.launch.given import Given, Layer, flatten, group, validate
 
 TEAMS = (GOOD, ADVERSARY)
-FIRST_ORDER = "first_order"
-"""The method of a team that a file leaves alone, and the baseline that newcomers are compared with."""
 
 
 class _File(Settings):

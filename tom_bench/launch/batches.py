@@ -6,7 +6,7 @@ import math
 from collections import defaultdict
 from pathlib import Path
 
-from tom_bench.config import RunSpec
+from tom_bench.config import PATHS, RunSpec
 from tom_bench.launch.placement import Placement
 from tom_bench.results.record import Stored
 from tom_bench.results.store import Store
@@ -25,8 +25,7 @@ class Batch(Stored):
     @property
     def name(self) -> str:
         """A hash of all but where the files lie, so that no other batch can take up its checkpoints."""
-        run = {"task": {"source"}, "teams": {"__all__": {"source"}}}
-        content = self.model_dump_json(exclude={"specs": {"__all__": run}})  # type: ignore[arg-type]
+        content = self.model_dump_json(exclude={"specs": {"__all__": PATHS}})
         return hashlib.sha256(content.encode()).hexdigest()[:16]
 
     @property

@@ -11,10 +11,10 @@ from tom_bench.envs.task import Task
 from tom_bench.errors import UsageError, unknown
 from tom_bench.launch.baselines import Baseline
 from tom_bench.launch.given import Given, Layer, group, validate
-from tom_bench.launch.searches import spell
 from tom_bench.launch.sweeps import Entry, Sweep, Training
 from tom_bench.methods.base import Method
 from tom_bench.results.record import Record
+from tom_bench.text import spell
 
 
 def dotted(spec: RunSpec) -> dict[str, Any]:

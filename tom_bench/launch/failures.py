@@ -5,15 +5,8 @@ import traceback
 from pathlib import Path
 
 from tom_bench import catalog
-from tom_bench.catalog import files
 from tom_bench.config import RunSpec
-from tom_bench.errors import UsageError
-
-RESUME = "The same command continues from the last checkpoint."
-
-
-class RunError(RuntimeError):
-    """Some runs did not finish. The command line prints the message alone and exits with status 1."""
+from tom_bench.errors import RESUME, UsageError
 
 
 def full_disk(error: BaseException, root: Path) -> str | None:
@@ -28,10 +21,4 @@ def describe(error: BaseException, spec: RunSpec) -> str:
         return str(error)
     if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
         return "Out of memory. Lower `workers`, `batch` or `ppo.envs`."
-    sources = [plugin.source for plugin in (spec.task, *spec.teams.values())]
-    own = [
-        Path(source.rpartition(":")[0])
-        for source in sources
-        if source.rpartition(":")[0].lower().endswith(files.PYTHON)
-    ]
-    return catalog.explain(error, own) or "".join(traceback.format_exception(error)).rstrip()
+    return catalog.explain_run(error, spec) or "".join(traceback.format_exception(error)).rstrip()

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from tom_bench import yaml_files
 from tom_bench.catalog import files, outlines
 from tom_bench.catalog.plugins import installed_tasks
-from tom_bench.config import PPO, Evaluation, Settings
 from tom_bench.launch import baselines
-from tom_bench.launch.searches import spell
-from tom_bench.launch.sweeps import Keys, Slurm
+from tom_bench.launch.sweeps import FIXED_GROUPS, Keys
+from tom_bench.text import spell
 
 
 def _row(name: str, text: object, indent: int = 2) -> str:
@@ -50,8 +49,8 @@ def _sweeps() -> Iterator[str]:
 
 
 def _keys() -> Iterator[str]:
-    groups: dict[str, type[Settings]] = {"": Keys, "ppo.": PPO, "evaluation.": Evaluation, "slurm.": Slurm}
-    for prefix, kind in groups.items():
+    groups = {f"{name}.": kind for name, kind in FIXED_GROUPS.items()}
+    for prefix, kind in ({"": Keys} | groups).items():
         for key, field in kind.model_fields.items():
             if field.description:
                 unset = field.is_required() or field.default in (None, [])

@@ -1,6 +1,5 @@
 """Where a sweep trains: which devices, how many workers, and how large a batch fits there."""
 
-import os
 import re
 from dataclasses import dataclass
 
@@ -9,14 +8,11 @@ import torch
 from tom_bench.config import RunSpec
 from tom_bench.errors import UsageError
 from tom_bench.launch.sweeps import Keys, Slurm
+from tom_bench.processes import cores
 from tom_bench.training import sizing
 
 WORKERS_PER_GPU = 4
 """Compiling is the CPU's work, so a few processes keep one GPU busier than one does."""
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,9 @@ from rich.console import Console
 from rich.progress import BarColumn, TextColumn
 from rich.progress import Progress as Bar
 
+from tom_bench.text import show
+
 FIRST_LINE_SECONDS, LINE_SECONDS, REDRAW_SECONDS = 10, 60, 0.25
-
-
-def show(text: str) -> None:
-    """Print text that may hold users' names, whose control characters must not drive the terminal."""
-    print(
-        "".join(each if each.isprintable() or each == "\n" else repr(each)[1:-1] for each in text), flush=True
-    )
 
 
 class Progress:

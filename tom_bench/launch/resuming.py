@@ -1,6 +1,5 @@
 """Fitting a request to what a results folder already holds: what to skip, resume, start or refuse."""
 
-import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,9 +12,9 @@ from tom_bench.launch.batches import Batch
 from tom_bench.launch.checkpoints import Checkpoints
 from tom_bench.launch.expansion import dotted
 from tom_bench.launch.placement import Placement
-from tom_bench.launch.searches import spell
 from tom_bench.results.record import FORMAT, Record, Stored
 from tom_bench.results.store import RECORD, Store, read, write
+from tom_bench.text import spell
 
 SCHEDULE, JOB = "batches.json", "job.txt"
 SHARED = ("task.", "frames", "evaluation.")
@@ -58,7 +57,7 @@ class _Settled:
         if other is None:
             return None
         before, now = _identity(other), _identity(spec)
-        varied = set(re.findall(r"(?:^|,)([\w.]+)=", f"{other.variant},{spec.variant}"))
+        varied = other.varied | spec.varied
         for key in before | now:
             matters = other.baseline == spec.baseline or key.startswith(SHARED)
             if matters and key.split()[0] not in varied and before.get(key) != now.get(key):

@@ -1,7 +1,6 @@
 """The settings that a sweep varies: a search on tuning seeds, or a grid on reporting seeds."""
 
 import itertools
-import json
 import math
 import random
 from dataclasses import dataclass, replace
@@ -104,8 +103,3 @@ def _draw(space: Any, stream: random.Random) -> Any:
     ((kind, (low, high)),) = space.items()
     value = low * (high / low) ** share if kind == "log_uniform" else low + (high - low) * share
     return min(max(float(f"{value:.4g}"), low), high)
-
-
-def spell(value: Any) -> str:
-    """A value as one would type it after `KEY=`."""
-    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), default=str)

@@ -20,9 +20,9 @@ from tom_bench.launch.placement import Placement
 from tom_bench.launch.progress import Progress
 from tom_bench.launch.resuming import JOB
 from tom_bench.launch.sweeps import Slurm
+from tom_bench.processes import prepare_worker
 from tom_bench.results.record import Record
 from tom_bench.results.store import RECORD, Store, read, write_atomically
-from tom_bench.training import sizing
 
 NOTES, ERROR, LOGS = "notes.txt", "error.txt", "slurm"
 FIRST_POLL_SECONDS, POLL_SECONDS = 1, 30
@@ -58,7 +58,7 @@ class Job:
         warned = threading.Event()
         # submitit's handler requeues at once, in the middle of an update. Ours waits for a checkpoint.
         requeue: Any = signal.signal(signal.SIGUSR2, lambda *_: warned.set())
-        sizing.prepare_worker()
+        prepare_worker()
         store, batch = Store(self.root), self.batch
         try:
             whole = job.train(store, batch, batch.device, self.checkpoint_seconds, self, warned.is_set)

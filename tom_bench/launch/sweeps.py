@@ -76,6 +76,10 @@ class Slurm(Settings):
     executor: Literal["slurm", "local"] = Field("slurm", description="local rehearses without a cluster")
 
 
+FIXED_GROUPS: dict[str, type[Settings]] = {"ppo": PPO, "evaluation": Evaluation, "slurm": Slurm}
+"""The groups whose keys depend on no task or method."""
+
+
 class _Entry(Settings):
     base: str
     name: str | None = Field(None, min_length=1)
@@ -159,11 +163,10 @@ def load(source: str, overrides: Mapping[str, Any], slurm: bool = False) -> Swee
 
 
 def known_keys() -> list[str]:
-    groups: dict[str, type[Settings]] = {"ppo": PPO, "evaluation": Evaluation, "slurm": Slurm}
     return [
         *Keys.model_fields,
         *GROUPS,
-        *(f"{name}.{key}" for name in groups for key in groups[name].model_fields),
+        *(f"{name}.{key}" for name, kind in FIXED_GROUPS.items() for key in kind.model_fields),
     ]
 
 

@@ -15,14 +15,13 @@ from typing import Any
 
 import torch
 
-from tom_bench.evaluation.sharing import die_with_parent
+from tom_bench.errors import RunError
 from tom_bench.launch import failures, job
 from tom_bench.launch.batches import Batch
-from tom_bench.launch.failures import RunError
 from tom_bench.launch.placement import Placement
 from tom_bench.launch.progress import REDRAW_SECONDS, Progress
+from tom_bench.processes import can_fork, die_with_parent, one_thread, prepare_worker
 from tom_bench.results.store import Store
-from tom_bench.training import sizing
 
 STOP_SECONDS = 5
 """How long an interrupted worker gets to reach the end of an iteration and save."""
@@ -44,11 +43,6 @@ class _Messenger:
             self.sent = time.monotonic()
 
 
-def can_fork() -> bool:
-    """A fork inherits the imports. It is not safe beside CUDA, nor on macOS."""
-    return sys.platform == "linux" and not torch.cuda.is_available()
-
-
 @contextmanager
 def _clean_start() -> Iterator[None]:
     """A process started here does not run the user's script again, and is deaf to Ctrl-C from its birth."""
@@ -65,7 +59,7 @@ def _clean_start() -> Iterator[None]:
 
 def _serve(connection: Connection, store: Store, device: str, checkpoint_seconds: float) -> None:
     die_with_parent()
-    sizing.prepare_worker()
+    prepare_worker()
     if device != "cpu":
         torch.cuda.set_device(device)
     recycler = job.Recycler()
@@ -152,17 +146,10 @@ class Pool:
         return self.errors
 
     def _train_here(self, batches: list[Batch]) -> list[str]:
-        threads = torch.get_num_threads()
-        # As in a worker, so that the numbers are the same.
-        torch.set_num_threads(1)
-        torch.set_flush_denormal(True)
-        try:
+        with one_thread():
             for batch in batches:
                 seconds = self.placement.keys.checkpoint_seconds
                 job.train(self.store, batch, self.placement.devices[0], seconds, self.progress)
-        finally:
-            torch.set_num_threads(threads)
-            torch.set_flush_denormal(False)
         return []
 
     def _start(self, device: str) -> None:

@@ -13,6 +13,7 @@ from tom_bench.results.study import Section, Study, plain_name
 from tom_bench.results.suite import Suite
 from tom_bench.results.table import Table
 from tom_bench.results.verdicts import Verdict, judge
+from tom_bench.text import counted
 
 MOST_EPISODES = 4
 """For each task, because every animation is embedded in the page."""
@@ -79,19 +80,15 @@ def all_tables(study: Study) -> dict[str, Table]:
     }
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def _summary(study: Study) -> str:
     own = [run for run in study.runs if not run.reference]
     baselines, tasks = {run.spec.baseline for run in own}, {run.spec.task.name for run in own}
-    summary = f"{_counted(len(own), 'run')} of {_counted(len(baselines), 'baseline')}"
-    summary += f" on {_counted(len(tasks), 'task')}"
+    summary = f"{counted(len(own), 'run')} of {counted(len(baselines), 'baseline')}"
+    summary += f" on {counted(len(tasks), 'task')}"
     if len(study.roots) > 1:
         summary += f", from {len(study.roots)} folders"
     if len(own) < len(study.runs):
-        summary += f", beside {_counted(len(study.runs) - len(own), 'reference run')}"
+        summary += f", beside {counted(len(study.runs) - len(own), 'reference run')}"
     return f"{summary}."
 
 
@@ -107,7 +104,7 @@ def _notices(study: Study, has_verdicts: bool) -> list[str]:
         keys = dict.fromkeys(setting.partition("=")[0] for settings in off for setting in settings)
         notices.append(
             f"Off the standard settings, and so not comparable with published results: "
-            f"{_counted(len(off), 'run')} ({', '.join(keys)})."
+            f"{counted(len(off), 'run')} ({', '.join(keys)})."
         )
     if study.roots and study.with_reference:
         alone = [

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tom_bench.errors import UsageError
 from tom_bench.results.reference import SHIPPED
-from tom_bench.results.store import MANIFEST, write_atomically
+from tom_bench.results.store import MANIFEST, REPORT, write_atomically
 from tom_bench.results.study import Study, plain_name
 
 INVENTORY = "tom-bench-files.txt"
@@ -18,7 +18,7 @@ def default_folder(study: Study, reference: str | None) -> Path:
     suffix = "-with-reference" * study.with_reference
     roots = sorted(root.resolve() for root in study.roots)
     if len(roots) == 1 and not roots[0].is_relative_to(SHIPPED.resolve()):
-        return study.roots[0] / f"report{suffix}"
+        return study.roots[0] / f"{REPORT}{suffix}"
     names = "+".join(plain_name(root.name)[:30] for root in roots[:3])
     digest = hashlib.sha256(b"\0".join(map(bytes, roots))).hexdigest()[:6]
     return Path("reports", f"{names}-{digest}{suffix}")

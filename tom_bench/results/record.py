@@ -61,8 +61,10 @@ class Scaled(Stored):
     reference: float
 
     @property
-    def score(self) -> float:
-        return (self.mean_return - self.floor) / (self.reference - self.floor)
+    def score(self) -> float | None:
+        """None if the reference does not beat the floor."""
+        span = self.reference - self.floor
+        return (self.mean_return - self.floor) / span if span > 0 else None
 
 
 class BeliefCurves(Stored):

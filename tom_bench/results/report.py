@@ -7,10 +7,10 @@ from tom_bench.errors import UsageError
 from tom_bench.results import destination, documents, marl_eval, search, terminal
 from tom_bench.results.contents import Contents
 from tom_bench.results.loading import results_csv
-from tom_bench.results.store import write_atomically
+from tom_bench.results.store import REPORT, RESULTS, write_atomically
 from tom_bench.results.study import Study
 
-RESULTS, BEST = "results.csv", "best.yaml"
+BEST = "best.yaml"
 
 
 def report(
@@ -28,7 +28,7 @@ def report(
     study = Study.load(*dirs, with_reference=with_reference, reference=reference)
     folder = destination.default_folder(study, reference) if out is None else Path(out).expanduser()
     destination.check_folder(folder)
-    in_place = len(study.roots) == 1 and not study.with_reference and folder == study.roots[0] / "report"
+    in_place = len(study.roots) == 1 and not study.with_reference and folder == study.roots[0] / REPORT
     rows = results_csv(study).encode()
     contents = Contents.of(study)
     files = {"marl_eval.json": json.dumps(marl_eval.export(study)).encode()}

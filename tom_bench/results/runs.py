@@ -1,18 +1,17 @@
 """A stored run as the report sees it."""
 
-import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tom_bench.config import Plugin, RunSpec
+from tom_bench.config import BEST_RESPONSE, FIRST_ORDER, Plugin, RunSpec
 from tom_bench.results import statistics
 from tom_bench.results.record import Analysis, Record
 from tom_bench.results.store import FIRST_TUNING_SEED, Store
 
 NO_MEMBERS = "no members"
-ANCHOR = "first_order"
+ANCHOR = FIRST_ORDER
 """The baseline, and the method, that others are set against."""
 
 
@@ -49,8 +48,7 @@ class Run:
 
     @property
     def varied(self) -> list[str]:
-        """The variant's `key=value` pairs. A value may be a list, with commas of its own."""
-        return re.split(r",(?=[\w.]+=)", self.spec.variant) if self.spec.variant else []
+        return [f"{key}={value}" for key, value in self.spec.varied.items()]
 
     @cached_property
     def task_settings(self) -> dict[str, Any]:
@@ -84,12 +82,12 @@ class Run:
         for team, value in returns.items():
             # A team's own return, or its return against a best response, means the same in every folder.
             scaled = self.analysis.scaled.get(team)
-            alone = len(self.spec.teams) == 1 or (scaled is not None and scaled.opponent == "best_response")
+            alone = len(self.spec.teams) == 1 or (scaled is not None and scaled.opponent == BEST_RESPONSE)
             self.panels.setdefault(team, {}).setdefault(NO_MEMBERS if alone else members, value)
 
     def score(self, team: str) -> float | None:
         scaled = self.analysis.scaled.get(team)
-        return scaled.score if scaled and scaled.reference > scaled.floor else None
+        return scaled.score if scaled else None
 
     def curve(self, key: str) -> dict[float, float]:
         """A metric by frames."""

@@ -23,6 +23,7 @@ MANIFEST, RECORD, ANALYSIS, POLICY, EPISODE = (
     "policy.pt",
     "episode.gif",
 )
+REPORT, RESULTS = "report", "results.csv"
 FIRST_TUNING_SEED = 1_000
 """Searches use the seeds from here up, and reported runs those below."""
 LOCK = ".lock"
@@ -57,6 +58,11 @@ def read(path: Path, kind: type[T]) -> T:
         return kind.model_validate(content)
     except (json.JSONDecodeError, UnicodeDecodeError, ValidationError, KeyError, TypeError):
         raise UsageError(f"{path} is damaged, or is not a tom-bench file.") from None
+
+
+def digest(content: object) -> str:
+    """A short hash of plain data. Stored files hold these, so it must never change."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def _folder_name(name: str) -> str:

@@ -112,7 +112,7 @@ class Study:
 
     def __post_init__(self) -> None:
         _put_commonest_panel_first(self.runs)
-        self.sections = _sections(self.arms(tuning=False))
+        self.sections = _sections(self._arms())
 
     @property
     def comparisons(self) -> list[Comparison]:
@@ -127,12 +127,12 @@ class Study:
         sweeps = dict.fromkeys(sweep for manifest in self.manifests for sweep in manifest.sweeps)
         return ", ".join(sweeps) or "results"
 
-    def arms(self, tuning: bool) -> list[Arm]:
-        """The arms of the searches, or all the others."""
+    def _arms(self) -> list[Arm]:
+        """Of every run that is not part of a search."""
         diagnostics = {name for manifest in self.manifests for name in manifest.diagnostics}
         groups = defaultdict(list)
         for run in self.runs:
-            if run.tuning == tuning:
+            if not run.tuning:
                 groups[run.key[:3], run.reference].append(run)
         return [Arm(runs, runs[0].spec.baseline in diagnostics) for runs in groups.values()]
 

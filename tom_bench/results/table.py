@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tom_bench.results.statistics import Estimate
+from tom_bench.text import printable
 
 Cell = str | int | float | Estimate | None
 ABSENT = "–"
@@ -29,11 +30,6 @@ _LATEX = str.maketrans(
         ABSENT: "--",
     }
 )
-
-
-def printable(text: str) -> str:
-    """One line, with nothing that a terminal would act on."""
-    return "".join(character if character.isprintable() else " " for character in text)
 
 
 def number(value: float, digits: int = 2) -> str:
@@ -101,11 +97,11 @@ class Table:
             return f"{value} [{number(cell.low, self.digits)}, {number(cell.high, self.digits)}]"
         return f"{value} ± {number(cell.high - cell.value, self.digits)}"
 
-    def markdown(self, note: bool = True) -> str:
+    def markdown(self) -> str:
         header, *body = [list(map(markdown_text, row)) for row in (self.columns, *self.text_rows())]
         rule = ["---:" if numeric else "---" for numeric in self.numeric]
         grid = "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *body))
-        return f"{grid}\n{markdown_text(self.note)}\n" if note and self.note else grid
+        return f"{grid}\n{markdown_text(self.note)}\n" if self.note else grid
 
     def latex(self) -> str:
         header, *body = [

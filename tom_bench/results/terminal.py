@@ -8,8 +8,9 @@ from rich.console import Console
 from rich.text import Text
 
 from tom_bench.results.contents import Contents
-from tom_bench.results.table import ABSENT, Table, printable
+from tom_bench.results.table import ABSENT, Table
 from tom_bench.results.verdicts import BETTER, WORSE
+from tom_bench.text import printable
 
 MOST_SETTINGS = 10
 """Rows of a search's ranking. The page has them all."""

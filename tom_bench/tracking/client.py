@@ -6,6 +6,7 @@ import sys
 from types import ModuleType
 
 from tom_bench.errors import UsageError
+from tom_bench.text import printable
 
 OFFLINE_HINT = "or set WANDB_MODE=offline and send the results later with `tom-bench upload`"
 # These describe one run, and wandb would force them on every run of the process.
@@ -59,4 +60,4 @@ def describe(error: object) -> str:
         keys.append(getattr(setup.singleton().settings_if_loaded, "api_key", None))
     for key in filter(None, keys):
         text = text.replace(key, "[key]")
-    return "".join(filter(str.isprintable, text))[:300]
+    return printable(text)[:300]

@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
-from tom_bench.results.store import ANALYSIS, EPISODE, MANIFEST, RECORD, Store
+from tom_bench.results.store import ANALYSIS, EPISODE, MANIFEST, RECORD, REPORT, RESULTS, Store
 from tom_bench.tracking.entries import Entry
 
-REPORT, RESULTS = "report", "results.csv"
 REPORT_FILES = (
     *("index.html", "report.md", "marl_eval.json", "best.yaml"),
     *("tables/*.csv", "tables/*.md", "tables/*.tex", "figures/*.pdf", "figures/*.png"),

@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
-from tom_bench.config import RunSpec
+from tom_bench.config import PATHS, RunSpec
 from tom_bench.results.record import FORMAT, Analysis, Stored
 from tom_bench.results.store import StoredRun
 
@@ -62,7 +62,7 @@ def _present(values: Mapping[str, Any]) -> dict[str, Any]:
 
 def settings(spec: RunSpec) -> dict[str, Any]:
     """All of `spec` but its files' paths, which are private and change when a project moves."""
-    return spec.model_dump(exclude={"task": {"source"}, "teams": {"__all__": {"source"}}})
+    return spec.model_dump(exclude=PATHS)
 
 
 def _summary(run: StoredRun) -> dict[str, Any]:
@@ -72,7 +72,7 @@ def _summary(run: StoredRun) -> dict[str, Any]:
         "panel_return": analysis.panel,
         "reference_panel_return": analysis.reference_panel,
         "fixed_opponent_return": {team: scaled.mean_return for team, scaled in analysis.scaled.items()},
-        SCORE: {team: each.score for team, each in analysis.scaled.items() if each.reference > each.floor},
+        SCORE: {team: each.score for team, each in analysis.scaled.items()},
         "exploitability": analysis.exploitability,
         "second_order": analysis.second_order,
         "probe": analysis.probe,

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from tom_bench.config import RunSpec
 from tom_bench.results.record import FORMAT, Stored
-from tom_bench.results.store import read, write
+from tom_bench.results.store import digest, read, write
 from tom_bench.tracking.entries import Entry, settings
-from tom_bench.tracking.names import digest
 
 IDENTITIES = "wandb.json"
 

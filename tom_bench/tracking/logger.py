@@ -17,6 +17,7 @@ from rich.progress import Progress
 
 from tom_bench.errors import UsageError
 from tom_bench.results.store import Store
+from tom_bench.text import counted
 from tom_bench.tracking.comparison import report_is_current
 from tom_bench.tracking.entries import TRIAL
 from tom_bench.tracking.identity import Identities
@@ -96,7 +97,7 @@ class _Worker:
         elif "sent" in self._heard:
             runs, folder = self._heard["sent"][1], self._heard["ready"]
             place = f"offline in {folder}. To send: {upload}" if folder else f"up to date in {self.target}."
-            print(f"W&B: {runs} run{'s' * (runs != 1)} {place}")
+            print(f"W&B: {counted(runs, 'run')} {place}")
         return not fault
 
     def close(self) -> None:

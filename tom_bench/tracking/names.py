@@ -1,27 +1,22 @@
 """Names within W&B's limits, most of which wandb does not check offline."""
 
-import hashlib
-import json
 import os
 import re
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 from tom_bench.errors import UsageError
+from tom_bench.results.store import digest
+from tom_bench.text import printable
 
 NAME_LIMIT, TAG_LIMIT = 128, 64
-
-
-def digest(content: Any) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def fit(name: str, limit: int = NAME_LIMIT) -> str:
     """`name` on one line and in `limit` bytes. Different names stay different."""
     if name.isprintable() and len(name.encode()) <= limit:
         return name
-    printable = "".join(letter if letter.isprintable() else " " for letter in name)
-    return printable.encode()[: limit - 9].decode(errors="ignore") + "~" + digest(name)[:8]
+    return printable(name).encode()[: limit - 9].decode(errors="ignore") + "~" + digest(name)[:8]
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from tom_bench.results.store import digest
 from tom_bench.tracking.client import import_wandb
 from tom_bench.tracking.entries import Entry
-from tom_bench.tracking.names import TAG_LIMIT, Target, digest, fit
+from tom_bench.tracking.names import TAG_LIMIT, Target, fit
 from tom_bench.tracking.offline import OfflineRuns
 
 wandb = import_wandb()

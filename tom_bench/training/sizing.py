@@ -1,9 +1,6 @@
 """How many runs share a batch, how much memory they take, and whether compiling repays itself."""
 
-import ctypes
-import mmap
 import os
-import platform
 import shutil
 from collections.abc import Sequence
 from functools import lru_cache
@@ -68,24 +65,3 @@ def worth_compiling(specs: Sequence[RunSpec], device: str) -> bool:
         return specs[0].iterations * (1 + len(specs) / 20) >= _COMPILE_ITERATIONS and has_compiler()
     work = sum(spec.frames for spec in specs) * _cost(specs[0])
     return work >= _COMPILE_FRAMES and has_compiler()
-
-
-def prepare_worker() -> None:
-    """Set up a process that only trains."""
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)
-    if platform.libc_ver()[0] == "glibc":
-        _tune_allocator()
-
-
-def _tune_allocator() -> None:
-    """Keep freed memory instead of faulting it in for every layer, and keep activations in huge pages."""
-    libc, block = ctypes.CDLL(None), 2**24
-    libc.malloc.restype = ctypes.c_void_p
-    trim_threshold, mmap_threshold = -1, -3
-    libc.mallopt(trim_threshold, 2**30)
-    libc.mallopt(mmap_threshold, 2 * block)
-    # The heap keeps these blocks, and the advice, once they are freed. Untouched pages cost nothing.
-    for address in [libc.malloc(block) for _ in range(16)]:
-        libc.madvise(ctypes.c_void_p(address - address % mmap.PAGESIZE), block, mmap.MADV_HUGEPAGE)
-        libc.free(ctypes.c_void_p(address))

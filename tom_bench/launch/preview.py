@@ -1,0 +1,36 @@
+"""A plan in words: the line before training, and a dry run."""
+
+from tom_bench.launch.placement import Placement
+from tom_bench.launch.resuming import Plan
+from tom_bench.text import counted, show
+
+
+def summary(plan: Plan, placement: Placement) -> str:
+    skipped = f"Skipping {counted(plan.done, 'run')} already done. " if plan.done else ""
+    if not plan.batches:
+        return f"{skipped}Nothing to train."
+    runs = counted(sum(len(batch.specs) for batch in plan.batches), "run")
+    resumed = f" ({plan.resumed} resumed)" if plan.resumed else ""
+    workers = counted(max(1, min(placement.workers, len(plan.batches))), "worker")
+    where = (
+        f"as Slurm jobs on {placement.kind}"
+        if placement.slurm
+        else f"with {workers} on {', '.join(placement.devices)}"
+    )
+    batches = counted(len(plan.batches), "batch", "es")
+    return f"{skipped}Training {runs}{resumed} in {batches}, {where}, into {plan.store.root}"
+
+
+def preview(plan: Plan, placement: Placement) -> None:
+    show(f"Dry run: nothing is trained or written.\n{summary(plan, placement)}")
+    for number, batch in enumerate(plan.batches, 1):
+        mode = "compiled" if batch.compiled else "uncompiled"
+        size = f"{counted(len(batch.specs), 'run')}, {batch.frames:,} frames"
+        show(f"Batch {number}: {size}, about {batch.memory_bytes / 1e6:,.0f} MB, {mode}")
+        for spec in batch.specs:
+            show(f"  {spec.task.name}  {spec.baseline}  seed {spec.seed}  {spec.variant}".rstrip())
+    if plan.batches and not placement.slurm:
+        largest = sorted((batch.memory_bytes for batch in plan.batches), reverse=True)[
+            : placement.workers or 1
+        ]
+        show(f"Estimated memory at the peak: {sum(largest) / 1e6:,.0f} MB, besides PyTorch's own.")

@@ -1,0 +1,98 @@
+"""Setting up the processes that train and evaluate: one thread each, and none outliving its parent."""
+
+import ctypes
+import mmap
+import multiprocessing
+import os
+import platform
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+import torch
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def can_fork() -> bool:
+    """A fork inherits the imports. It is not safe beside CUDA, nor on macOS."""
+    return sys.platform == "linux" and not torch.cuda.is_available()
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """A worker's arithmetic, in this process. A sum's last digits depend on the number of threads."""
+    threads = torch.get_num_threads()
+    _set_arithmetic(1, flush_denormal=True)
+    try:
+        yield
+    finally:
+        _set_arithmetic(threads, flush_denormal=False)
+
+
+def _set_arithmetic(threads: int, flush_denormal: bool) -> None:
+    torch.set_num_threads(threads)
+    torch.set_flush_denormal(flush_denormal)
+
+
+def prepare_worker() -> None:
+    """Set up a process that only trains."""
+    _set_arithmetic(1, flush_denormal=True)
+    if platform.libc_ver()[0] == "glibc":
+        _tune_allocator()
+
+
+def _tune_allocator() -> None:
+    """Keep freed memory instead of faulting it in for every layer, and keep activations in huge pages."""
+    libc, block = ctypes.CDLL(None), 2**24
+    libc.malloc.restype = ctypes.c_void_p
+    trim_threshold, mmap_threshold = -1, -3
+    libc.mallopt(trim_threshold, 2**30)
+    libc.mallopt(mmap_threshold, 2 * block)
+    # The heap keeps these blocks, and the advice, once they are freed. Untouched pages cost nothing.
+    for address in [libc.malloc(block) for _ in range(16)]:
+        libc.madvise(ctypes.c_void_p(address - address % mmap.PAGESIZE), block, mmap.MADV_HUGEPAGE)
+        libc.free(ctypes.c_void_p(address))
+
+
+def die_with_parent() -> None:
+    """In a child process: leave Ctrl-C to the parent, and end as soon as it does, even by `kill -9`."""
+
+    def watch() -> None:
+        parent = multiprocessing.parent_process()
+        assert parent
+        parent.join()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def share_out(work: Callable[[int], object], shares: int) -> None:
+    """Call `work(0)` here, and `work` of each other share in a fork.
+
+    A fork fails silently. The caller must then do whatever is left, and so meets the same error itself.
+    """
+
+    def helper(share: int) -> None:
+        die_with_parent()
+        with suppress(Exception):
+            work(share)
+
+    forks = []
+    try:
+        for share in range(1, shares):
+            fork = multiprocessing.get_context("fork").Process(target=helper, args=(share,))
+            fork.start()
+            forks.append(fork)
+        work(0)
+        for fork in forks:
+            fork.join()
+    finally:
+        for fork in forks:
+            fork.kill()
+            fork.join()
