@@ -1,12 +1,15 @@
-"""Run a benchmark script and add its peak memory to the JSON that it prints."""
+"""Running benchmark scripts, and adding their peak memory to the JSON that they print."""
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -46,3 +49,15 @@ def measure(command: list[str], timeout: float = 600) -> dict | None:
     return json.loads([line for line in text.splitlines() if line.startswith("{")][-1]) | {
         "peak_mb": round(peak)
     }
+
+
+def print_table(
+    columns: list[str], cases: list[list[str]], command: Callable, cells: Callable, jobs: int
+) -> None:
+    """A row for each case: its keys, the `cells` of what its `command` measures, and its peak memory."""
+    print(f"| Settings | {' | '.join(columns)} | Peak MB |\n| --- " + "| ---: " * (len(columns) + 1) + "|")
+    with ThreadPoolExecutor(jobs) as pool:
+        for case, row in zip(cases, pool.map(measure, map(command, cases)), strict=True):
+            name = re.sub(r"/\S+/", "", " ".join(case))
+            numbers = [f"{cell:,}" for cell in [*cells(row), row["peak_mb"]]] if row else ["timed out"]
+            print(f"| `{name}` | {' | '.join(numbers)} |", flush=True)

@@ -7,9 +7,10 @@ import argparse
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from benchmarks.measure import OURS, measure
+from benchmarks.measure import OURS, print_table
 from tom_bench.launch import sweeps
 
 COOPERATIVE = ["reference_game", "false_belief", "symmetric_tom"]
@@ -26,12 +27,18 @@ def baseline_cases() -> list[list[str]]:
     ]
 
 
-def size_cases(folder: str) -> list[list[str]]:
-    subprocess.run(
-        [sys.executable, "-m", "tom_bench", "new-task", "mine"], cwd=folder, check=True, capture_output=True
-    )
+@contextmanager
+def users_task() -> Iterator[str]:
+    """The path of the task that `new-task` writes."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = f"{folder}/mine.py"
+        subprocess.run([sys.executable, "-m", "tom_bench", "new-task", path], check=True, capture_output=True)
+        yield path
+
+
+def size_cases(mine: str) -> list[list[str]]:
     plain = ["ppo.width=32", "ppo.width=128", "ppo.width=256", "ppo.envs=16", "ppo.envs=4096"]
-    beliefs = ["task.n_landmarks=4", "task.n_landmarks=8", f"tasks=[{folder}/mine.py]"]
+    beliefs = ["task.n_landmarks=4", "task.n_landmarks=8", f"tasks=[{mine}]"]
     return [["baselines=[no_belief]", key] for key in plain] + [
         ["baselines=[first_order]", key] for key in beliefs
     ]
@@ -44,27 +51,23 @@ def main() -> None:
     parser.add_argument("--set", nargs="*", default=[])
     args = parser.parse_args()
 
-    def run(case: list[str]) -> dict | None:
-        return measure([*OURS, "paper", "seeds=1", "workers=1", *args.set, *case, "--iterations=10"])
+    def cells(row: dict) -> list[int]:
+        speed, cost = row["frames_per_s"], row["kflop_per_frame"]
+        return [speed, cost, round(speed * cost / 1e6)]
 
-    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(args.jobs) as pool:
+    with users_task() as mine:
         groups = {
             "tasks": [["baselines=[first_order]", f"tasks=[{task}]"] for task in TASKS],
-            "sizes": size_cases(folder),
+            "sizes": size_cases(mine),
             "baselines": baseline_cases(),
         }
-        cases = [case for group in args.groups for case in groups[group]]
-        print("| Settings | Frames/s | kFLOP a frame | GFLOP/s | Peak MB |\n" + "| --- " * 5 + "|")
-        for case, row in zip(cases, pool.map(run, cases), strict=True):
-            name = " ".join(case).replace(f"{folder}/", "")
-            if row is None:
-                print(f"| `{name}` | timed out | | | |")
-                continue
-            speed, cost = row["frames_per_s"], row["kflop_per_frame"]
-            print(
-                f"| `{name}` | {speed:,} | {cost:,} | {speed * cost / 1e6:.0f} | {row['peak_mb']:,} |",
-                flush=True,
-            )
+        print_table(
+            ["Frames/s", "kFLOP a frame", "GFLOP/s"],
+            [case for group in args.groups for case in groups[group]],
+            lambda case: [*OURS, "paper", "seeds=1", "workers=1", *args.set, *case, "--iterations=10"],
+            cells,
+            args.jobs,
+        )
 
 
 if __name__ == "__main__":
