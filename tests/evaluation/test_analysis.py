@@ -103,13 +103,18 @@ def test_an_interrupted_analysis_ends_with_the_same_numbers(analysed, monkeypatc
 
 
 @pytest.mark.skipif(not can_fork(), reason="needs a safe fork")
-def test_workers_share_the_runs_and_change_no_number(analysed):
+def test_workers_share_the_runs_and_change_no_number(analysed, monkeypatch):
+    monkeypatch.setattr("tom_bench.evaluation.court._ROUNDS_PER_WORKER", 1)
     expected, totals = analyses(analysed), set()
     for path in analysed.glob(f"runs/*/*/*/{ANALYSIS}"):
         path.unlink()
     analyse(analysed, "cpu", ["crossplay"], lambda what, _, total: totals.add((what.split()[0], total)), 2)
     assert analyses(analysed) == expected
     assert [total for part, total in totals if part == "panel"] == [len(expected) // 2]
+    shared = {total for part, total in totals if part == "crossplay"}
+    next(analysed.glob(f"runs/*/*/*/{ANALYSIS}")).unlink()
+    analyse(analysed, "cpu", ["crossplay"], lambda what, _, total: totals.add((what.split()[0], total)))
+    assert shared == {max(total for part, total in totals if part == "crossplay") // 2}
 
 
 def test_runs_that_share_a_court_as_on_a_gpu_get_the_same_numbers(analysed, monkeypatch):

@@ -52,7 +52,8 @@ def analyse(
     check_measures(measures)
     root, shipped = Path(root), panel.shipped_anchors()
     runs = [run for run in read_runs(root) if run.finished]
-    shares = min(workers, len(runs) // _RUNS_PER_WORKER) if device == "cpu" else 1
+    workers = workers if device == "cpu" else 1
+    shares = min(workers, len(runs) // _RUNS_PER_WORKER)
 
     def measure_share(share: int) -> None:
         # Cross-play writes to every run, so it waits until the runs have one writer again.
@@ -63,7 +64,7 @@ def analyse(
         if shares > 1:
             share_out(measure_share, shares)
             runs = [run for run in read_runs(root) if run.finished]
-        return _Job(device, measures, progress, shipped, set(runs)).run(runs)
+        return _Job(device, measures, progress, shipped, set(runs), workers).run(runs)
 
 
 @dataclass
@@ -74,6 +75,8 @@ class _Job:
     shipped: list[Run]
     own: set[Run]
     """The runs that this job measures. The others are only their opponents."""
+    workers: int = 1
+    """For cross-play."""
     skipped: dict[str, str] = field(default_factory=dict)
     """For each reason, the first thing that it held back."""
 
@@ -151,7 +154,7 @@ class _Job:
         met = digest([roster(entrants), [entrant.run.key for entrant in entrants]])
         if any(_is_due(entrant, "crossplay", met) for entrant in entrants):
             with self._attempt(what, measures.spec):
-                found = crossplay(measures.court, entrants, partial(self._show, what))
+                found = crossplay(measures.court, entrants, partial(self._show, what), self.workers)
                 for entrant, matches in zip(entrants, found, strict=True):
                     _store(entrant, "crossplay", met, {"crossplay": matches})
 

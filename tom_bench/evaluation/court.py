@@ -8,6 +8,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from statistics import fmean
 from typing import NamedTuple, TypeVar
 
@@ -20,6 +21,7 @@ from tom_bench.envs.task import Task
 from tom_bench.errors import UsageError
 from tom_bench.evaluation.interventions import OverwritablePlayer
 from tom_bench.evaluation.policies import Trained
+from tom_bench.processes import share_out
 from tom_bench.training.arena import Arena, Step, evaluation_keys, first_episodes
 from tom_bench.training.players import Player, ScriptPlayer, Tensors
 
@@ -29,6 +31,8 @@ LARGEST_BLOCK, SMALLEST_BLOCK = 128, 8
 SAMPLE = 8
 """The blocks of a secondary measure. A court's slots are a multiple of it."""
 _KEPT_PLAYERS = 32
+_ROUNDS_PER_WORKER = 25
+"""Each worker traces the networks for itself, which takes about as long as playing this many rounds."""
 T = TypeVar("T")
 
 
@@ -151,23 +155,44 @@ class Court:
         episodes = episodes.view(-1, self.block)[list(blocks)].flatten()
         return players, first_episodes(self.arena, players, episodes)
 
+    def _mean_returns(self, bouts: Sequence[tuple[Pairing, int]]) -> Tensor:
+        """[slots, teams]."""
+        totals = episode_returns(self.play(bouts)[1])
+        means = torch.stack([totals[team].view(self.slots, -1).mean(1) for team in self.teams], 1)
+        if not means.isfinite().all():
+            raise UsageError(f"{self.simulator.task.name} gave a return that is not finite.")
+        return means
+
     def returns(
-        self, pairings: Sequence[Pairing], progress: Callable[[int, int], None] | None = None
+        self,
+        pairings: Sequence[Pairing],
+        progress: Callable[[int, int], None] | None = None,
+        workers: int = 1,
     ) -> list[dict[str, float]]:
-        """Each pairing's mean return, by team."""
+        """Each pairing's mean return, by team. More `workers` than one are forks, and change no number."""
         alike: dict[tuple[str, ...], list[tuple[int, int]]] = defaultdict(list)
         for index, pairing in enumerate(pairings):
             shape = tuple(architecture(pairing.sides[team]) for team in self.teams)
             alike[shape] += [(index, block) for block in pairing.blocks]
         rounds = [chunk for bouts in alike.values() for chunk in chunks(bouts, self.slots)]
+        means = torch.full((len(rounds), self.slots, len(self.teams)), math.nan)
+        shares = min(workers, len(rounds) // _ROUNDS_PER_WORKER)
+
+        def play_share(share: int, shares: int) -> None:
+            numbers = range(len(rounds) * share // shares, len(rounds) * (share + 1) // shares)
+            for number in (number for number in numbers if means[number].isnan().any()):
+                if progress and not share:
+                    progress(number, len(numbers))
+                means[number] = self._mean_returns(
+                    [(pairings[index], block) for index, block in rounds[number]]
+                )
+
+        if shares > 1:
+            means.share_memory_()
+            share_out(partial(play_share, shares=shares), shares)
+        play_share(0, 1)
         rows: list[list[list[float]]] = [[] for _ in pairings]
-        for number, chunk in enumerate(rounds):
-            if progress:
-                progress(number, len(rounds))
-            totals = episode_returns(self.play([(pairings[index], block) for index, block in chunk])[1])
-            means = torch.stack([totals[team].view(self.slots, -1).mean(1) for team in self.teams], 1)
-            if not means.isfinite().all():
-                raise UsageError(f"{self.simulator.task.name} gave a return that is not finite.")
-            for (index, _), row in zip(chunk, means.tolist(), strict=False):
+        for chunk, earned in zip(rounds, means.tolist(), strict=True):
+            for (index, _), row in zip(chunk, earned, strict=False):
                 rows[index].append(row)
         return [dict(zip(self.teams, map(fmean, zip(*row, strict=True)), strict=True)) for row in rows]

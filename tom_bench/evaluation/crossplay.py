@@ -30,7 +30,10 @@ def _pairing(court: Court, first: Rival, second: Rival) -> Pairing:
 
 
 def crossplay(
-    court: Court, entrants: Sequence[Entrant], progress: Callable[[int, int], None] | None = None
+    court: Court,
+    entrants: Sequence[Entrant],
+    progress: Callable[[int, int], None] | None = None,
+    workers: int = 1,
 ) -> list[list[Match]]:
     """Each entrant's matches. Partners play both ways round, as their roles may differ."""
     task, teams = court.simulator.task, court.teams
@@ -48,7 +51,9 @@ def crossplay(
 
     played = list(dict.fromkeys(seating for *_, seatings in fixtures for seating in seatings))
     earned = dict(
-        zip(played, court.returns([_pairing(court, *each) for each in played], progress), strict=True)
+        zip(
+            played, court.returns([_pairing(court, *each) for each in played], progress, workers), strict=True
+        )
     )
     matches: dict[Entrant, list[Match]] = {entrant: [] for entrant in entrants}
     for entrant, team, rival, seatings in fixtures:
