@@ -34,18 +34,21 @@ def _ahead(value: Tensor, steps: int) -> Tensor:
     return F.pad(value[:, steps:], (0, 0) * (value.dim() - 2) + (0, steps))
 
 
+def _mean(value: Tensor) -> Tensor:
+    """[runs, ...] -> [runs], in double precision, since the order of the sum depends on the batch."""
+    return run_mean(value.double(), len(value)).to(value.dtype)
+
+
 def standardise(value: Tensor) -> Tensor:
     """[runs, ...], to mean 0 and variance 1 within each run."""
-    centred = value - per_run(run_mean(value, len(value)), value)
-    return centred / per_run(run_mean(centred.square(), len(value)).sqrt() + 1e-8, value)
+    centred = value - per_run(_mean(value), value)
+    return centred / per_run(_mean(centred.square()).sqrt() + 1e-8, value)
 
 
 def update_moments(moments: Tensor, target: Tensor) -> Tensor:
     """[3, runs]: decaying sums of 1, the value targets and their squares, which scale the critic."""
-    mean = run_mean(target, len(target))
-    return _VALUE_SCALE_DECAY * moments + torch.stack(
-        [torch.ones_like(mean), mean, run_mean(target**2, len(target))]
-    )
+    mean = _mean(target)
+    return _VALUE_SCALE_DECAY * moments + torch.stack([torch.ones_like(mean), mean, _mean(target**2)])
 
 
 def value_scale(moments: Tensor, like: Tensor) -> tuple[Tensor, Tensor]:
