@@ -39,10 +39,14 @@ def flatten(tree: Any) -> list[Tensor]:
 
 
 def unflatten(like: Any, leaves: Iterator[Tensor]) -> Any:
+    """`like`, with `leaves` in place of its own. Those that are None are quicker to replace."""
     if type(like) is dict:
-        return {name: unflatten(item, leaves) for name, item in like.items()}
+        return {
+            name: next(leaves) if item is None else unflatten(item, leaves) for name, item in like.items()
+        }
     if isinstance(like, tuple):
-        return tuple.__new__(type(like), [unflatten(item, leaves) for item in like])
+        items = [next(leaves) if item is None else unflatten(item, leaves) for item in like]
+        return tuple.__new__(type(like), items)
     return next(leaves)
 
 

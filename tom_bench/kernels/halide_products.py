@@ -12,7 +12,7 @@ import numpy as np
 
 from tom_bench.kernels.cpu import BLOCK, padded
 
-_TARGET = hl.get_jit_target_from_environment()
+_TARGET = hl.get_jit_target_from_environment().with_feature(hl.TargetFeature.LargeBuffers)
 LANES = _TARGET.natural_vector_size(hl.Float(32))
 _ACROSS, _SUMS = (4, 24) if LANES == 16 else (2, 12)
 """The most vectors across a tile, and in the whole of it. With the operands, they fill the registers."""
@@ -93,9 +93,8 @@ def product(left: Matrix, right: Matrix, inner: int, units: int, finish: Callabl
     sums[unit, row, run] += left(row, k) * _packed(right)(k, unit)
     layer[unit, row, run] = finish(sums[unit, row, run])
     across, most = _tile(units)
-    layer.split(row, block, row, BLOCK, _WHOLE).tile(
-        unit, row, lane, line, across, _divisor(BLOCK, most), _WHOLE
-    )
+    layer.split(row, block, row, BLOCK, _WHOLE)
+    layer.tile(unit, row, lane, line, across, _divisor(BLOCK, most), _WHOLE)
     layer.reorder(lane, line, row, unit, block).vectorize(lane).unroll(line)
     _in_registers(sums, k, layer)
     return layer
@@ -142,9 +141,8 @@ def over_samples(left: Matrix, right: Matrix, rows: int, units: int, samples: in
     total[unit, row, run] += sums[unit, row, blocks, run]
     across, most = _tile(units)
     down = min(range(most, most // 2, -1), key=lambda size: padded(rows, size)) if rows > most else rows
-    total.compute_root().bound(unit, 0, padded(units)).bound(row, 0, padded(rows, down)).vectorize(
-        unit, LANES
-    )
+    total.bound(unit, 0, padded(units)).bound(row, 0, padded(rows, down))
+    total.compute_root().vectorize(unit, LANES)
     total.update().tile(unit, row, lane, line, across, down, _WHOLE)
     total.update().reorder(lane, line, row, unit, blocks).vectorize(lane).unroll(line)
     _in_registers(sums, k, total)

@@ -29,9 +29,8 @@ class Stage:
         leaves = flatten(arguments)
         if self._replay is None:
             self._replay = self._prepare(arguments, leaves)
-        for index, (leaf, strides) in enumerate(zip(leaves, self._strides, strict=True)):
-            if leaf.stride() != strides:
-                leaves[index] = leaf.new_empty_strided(leaf.shape, strides).copy_(leaf)
+        if list(map(Tensor.stride, leaves)) != self._strides:
+            leaves = [_laid_out(leaf, strides) for leaf, strides in zip(leaves, self._strides, strict=True)]
         return unflatten(self._result, iter(self._replay(*self._captured, *leaves)))
 
     def _prepare(self, arguments: Any, leaves: list[Tensor]) -> Callable[..., Any]:
@@ -45,6 +44,10 @@ class Stage:
             return _compile(traced.graph, [*traced.captured, *examples])
         graph, self._captured = simplify(traced.graph, traced.captured)
         return graph.forward
+
+
+def _laid_out(leaf: Tensor, strides: tuple[int, ...]) -> Tensor:
+    return leaf if leaf.stride() == strides else leaf.new_empty_strided(leaf.shape, strides).copy_(leaf)
 
 
 def _specialise(module: fx.GraphModule, compiled: bool) -> None:
