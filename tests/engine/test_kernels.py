@@ -50,6 +50,7 @@ def output_and_gradients(network, x, direction, *rest):
     [
         (1, [13, 64, 64, 5], 320, True),
         (3, [7, 10, 33, 80, 17], 77, False),
+        (2, [70, 128, 72, 3], 100, True),
         (2, [32, 48], 130, True),
         (1, [1, 4, 1], 1, False),
     ],

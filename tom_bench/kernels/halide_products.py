@@ -16,6 +16,7 @@ _TARGET = hl.get_jit_target_from_environment().with_feature(hl.TargetFeature.Lar
 LANES = _TARGET.natural_vector_size(hl.Float(32))
 _ACROSS, _SUMS = (4, 24) if LANES == 16 else (2, 12)
 """The most vectors across a tile, and in the whole of it. With the operands, they fill the registers."""
+_WIDE = 64
 _WHOLE, _GUARDED = hl.TailStrategy.RoundUp, hl.TailStrategy.GuardWithIf
 
 unit, row, run, block, lane, line = map(hl.Var, ("unit", "row", "run", "block", "lane", "line"))
@@ -65,11 +66,13 @@ def read(layer: hl.Func) -> Matrix:
     return lambda row, unit: layer[unit, row, run]
 
 
-def _packed(matrix: Matrix) -> Matrix:
-    """Copied once, so that its rows are whole vectors."""
+def _packed(matrix: Matrix, units: int, level: hl.LoopLevel) -> Matrix:
+    """A copy whose rows are whole vectors: if many, an odd number, so that rows share no cache sets."""
     copy = hl.Func()
     copy[unit, row, run] = matrix(row, unit)
-    return read(copy.compute_root().vectorize(unit, LANES, _WHOLE))
+    if units > _WIDE:
+        copy.align_storage(unit, padded(units) | 16)
+    return read(copy.compute_at(level).vectorize(unit, LANES, _WHOLE))
 
 
 def _divisor(size: int, limit: int) -> int:
@@ -90,7 +93,7 @@ def _in_registers(sums: hl.Func, inner: Any, tile_of: hl.Func) -> None:
 def product(left: Matrix, right: Matrix, inner: int, units: int, finish: Callable[[Any], Any]) -> hl.Func:
     """The layer `finish(left @ right)`, of [samples, inner] and [inner, units]."""
     sums, layer, k = hl.Func(), hl.Func(), hl.RDom([(0, inner)]).x
-    sums[unit, row, run] += left(row, k) * _packed(right)(k, unit)
+    sums[unit, row, run] += left(row, k) * _packed(right, units, hl.LoopLevel.root())(k, unit)
     layer[unit, row, run] = finish(sums[unit, row, run])
     across, most = _tile(units)
     layer.split(row, block, row, BLOCK, _WHOLE)
@@ -121,7 +124,9 @@ def columns(left: Matrix, right: Matrix, inner: int, units: int, bias: Any, by_s
     along, sums, result = hl.Func(), hl.Func(), hl.Func()
     vector, lanes = hl.RDom([(0, padded(inner, LANES) // LANES)]).x, hl.RDom([(0, LANES)]).x
     k = vector * LANES + lane
-    along[lane, row, unit, run] += left(row, k) * _packed(transposed(right))(unit, k)
+    along[lane, row, unit, run] += left(row, k) * _packed(transposed(right), inner, hl.LoopLevel.root())(
+        unit, k
+    )
     sums[row, unit, run] += along[lanes, row, unit, run]
     result[row, unit, run] = sums[row, unit, run] + bias
     result.split(row, block, row, LANES, _GUARDED).reorder(row, unit, block).vectorize(row)
@@ -137,6 +142,9 @@ def over_samples(left: Matrix, right: Matrix, rows: int, units: int, samples: in
     total, sums = hl.Func(), hl.Func()
     k, blocks = hl.RDom([(0, BLOCK)]).x, hl.RDom([(0, padded(samples, BLOCK) // BLOCK)]).x
     sample = block * BLOCK + k
+    if min(rows, units) > _WIDE:
+        each_block = hl.LoopLevel(total, blocks)
+        left, right = _packed(left, rows, each_block), _packed(right, units, each_block)
     sums[unit, row, block, run] += left(sample, hl.min(row, rows - 1)) * right(sample, unit)
     total[unit, row, run] += sums[unit, row, blocks, run]
     across, most = _tile(units)
