@@ -1,5 +1,6 @@
 """A function that is traced on its first call, and replayed from then on."""
 
+import logging
 from collections.abc import Callable
 from typing import Any
 
@@ -68,6 +69,8 @@ def _compile(module: fx.GraphModule, examples: list[Tensor]) -> Callable[..., An
         [(x.shape, x.stride(), x.dtype, x.device, x.storage_offset() % 4) for x in examples]
     )
     if signature not in _compiled:
+        # A CUDA build of PyTorch would remark that it finds no GPU, on compiling for the CPU.
+        logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)
         with torch.no_grad():
             _compiled[signature] = torch._inductor.standalone_compile(
                 module,
