@@ -9,6 +9,7 @@ from tests.engine.specs import spec, trained, weights
 from tom_bench.kernels import cpu
 from tom_bench.models.layers import GRU, MLP
 from tom_bench.tracing import flatten, trace
+from tom_bench.training.trainer import Trainer
 
 pytestmark = pytest.mark.skipif(not cpu.HAS_HALIDE, reason="Halide has no wheel for this platform")
 
@@ -86,9 +87,13 @@ def test_what_is_not_a_number_shows_in_its_own_sample_only():
     assert torch.equal(output.isnan(), network(x).isnan())
 
 
-def test_training_is_the_same_without_halide(monkeypatch):
+def test_training_resumes_exactly_and_is_the_same_without_halide(monkeypatch):
     specs = [spec("bottleneck", task="false_belief", model="gru", steps=12, seed=seed) for seed in (0, 1)]
     fused = weights(trained(specs, 2), 1)
+    resumed = Trainer(specs)
+    resumed.load_state_dict(trained(specs, 1).state_dict())
+    resumed.advance()
+    assert torch.equal(weights(resumed, 1), fused)
     monkeypatch.setattr(cpu, "HAS_HALIDE", False)
     plain = weights(trained(specs, 2), 1)
     assert not torch.equal(fused, plain)
