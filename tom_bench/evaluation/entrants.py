@@ -33,7 +33,8 @@ class Entrant:
 
     def agrees_with(self, other: "Entrant") -> bool:
         """Whether the two have the same value of every varied setting that applies to both."""
-        return all(other.spec.varied.get(key, value) == value for key, value in self.spec.varied.items())
+        theirs = other.spec.varied
+        return all(theirs.get(key, value) == value for key, value in self.spec.varied.items())
 
 
 def roster(entrants: Iterable[Entrant]) -> str:
