@@ -1,4 +1,4 @@
-"""An MLP as one CPU kernel each way. Layer by layer, half of its time would go to calls and to memory."""
+"""An MLP as one CPU kernel each way. Layer by layer, it would pay for more calls and more passes."""
 
 from collections.abc import Callable
 from typing import Any
