@@ -12,6 +12,8 @@ from typing import Any
 
 import torch
 from torch import Tensor, fx
+from torch._guards import TracingContext, tracing
+from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 
 _tracing = ContextVar("tracing", default=False)
@@ -62,7 +64,9 @@ def trace(function: Callable[..., Any], *arguments: Any) -> Trace:
 
     token = _tracing.set(True)
     try:
-        module = make_fx(flat)(*(leaf.clone() for leaf in flatten(arguments)))
+        # make_fx would otherwise make a mode for each tensor, which takes as long as the rest of its work.
+        with tracing(TracingContext(FakeTensorMode())):
+            module = make_fx(flat)(*(leaf.clone() for leaf in flatten(arguments)))
     except RuntimeError as error:
         if "out of a tracing tensor" in str(error):  # PyTorch's advice is for make_fx's callers.
             error.args = ("this code is traced, so Python cannot read a tensor's value. Use torch.where.",)

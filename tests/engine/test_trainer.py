@@ -3,11 +3,10 @@ import shutil
 
 import pytest
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
+from tests.engine.operations import Operations
 from tests.engine.specs import spec, trained, weights
 from tom_bench import keys, streams
-from tom_bench.staging.stage import Stage
 from tom_bench.training.rollout import collect
 from tom_bench.training.trainer import Trainer
 
@@ -97,32 +96,13 @@ def test_compiled_and_uncompiled_updates_agree():
     torch.testing.assert_close(weights(compiled), weights(plain), atol=5e-5, rtol=0)
 
 
-def test_a_stage_computes_what_its_function_does():
-    """With either layout of its argument, and a weight that changes in place."""
-    torch.manual_seed(0)
-    weight = torch.randn(1, 64, 64)
-
-    def function(x):
-        return {"rows": torch.bmm(weight, x.mT), "part": torch.bmm(x[..., :32].mT, x[..., 32:])}
-
-    stage = Stage(function, compiled=False)
-    for x in (torch.randn(1, 2000, 64), torch.randn(1, 64, 2000).mT):
-        weight += 1
-        torch.testing.assert_close(stage(x), function(x), atol=1e-3, rtol=1e-4)
-
-
 @pytest.mark.parametrize("task", ["physical_deception", "symmetric_tom"])
 def test_an_iteration_never_waits_for_the_device(task):
-    class Watch(TorchDispatchMode):
-        def __torch_dispatch__(self, func, types, args=(), kwargs=None):
-            seen.add(func.overloadpacket.__name__)
-            return func(*args, **kwargs or {})
-
-    seen, trainer = set(), trained([spec("second_order", task=task, steps=2)], 1)
-    with Watch():
+    trainer = trained([spec("second_order", task=task, steps=2)], 1)
+    with Operations() as seen:
         trainer.advance()
-    assert "bmm" in seen
-    assert not seen & {"_local_scalar_dense", "nonzero", "lift_fresh"}
+    assert "bmm" in seen.names
+    assert not {*seen.names, *seen.views} & {"_local_scalar_dense", "nonzero", "lift_fresh"}
 
 
 def test_it_learns():

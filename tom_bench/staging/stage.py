@@ -54,7 +54,6 @@ def _laid_out(leaf: Tensor, strides: tuple[int, ...]) -> Tensor:
 def _specialise(module: fx.GraphModule, compiled: bool) -> None:
     """Tell our own operations whether to compile their insides."""
     for node in module.graph.nodes:
-        node.meta = {}
         if (
             getattr(node.target, "namespace", "") == "tom_bench"
             and node.target._schema.arguments[-1].name == "compiled"
@@ -69,6 +68,8 @@ def _compile(module: fx.GraphModule, examples: list[Tensor]) -> Callable[..., An
         [(x.shape, x.stride(), x.dtype, x.device, x.storage_offset() % 4) for x in examples]
     )
     if signature not in _compiled:
+        for node in module.graph.nodes:
+            node.meta = {}
         # A CUDA build of PyTorch would remark that it finds no GPU, on compiling for the CPU.
         logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)
         with torch.no_grad():

@@ -1,0 +1,72 @@
+"""A stage against the function that it was traced from."""
+
+import pytest
+import torch
+
+from tests.engine.operations import Operations
+from tests.engine.specs import spec, trained, weights
+from tom_bench.staging import stage
+from tom_bench.staging.stage import Stage
+
+
+def replay(function, *arguments):
+    """The result of a call after the first, and its operations."""
+    staged = Stage(function, compiled=False)
+    staged(*(torch.zeros_like(argument) for argument in arguments))
+    with Operations() as seen:
+        return staged(*arguments), seen.names
+
+
+def test_a_stage_computes_what_its_function_does():
+    """With either layout of its argument, and a weight that changes in place."""
+    torch.manual_seed(0)
+    weight = torch.randn(1, 64, 64)
+
+    def function(x):
+        return {"rows": torch.bmm(weight, x.mT), "part": torch.bmm(x[..., :32].mT, x[..., 32:])}
+
+    staged = Stage(function, compiled=False)
+    for x in (torch.randn(1, 2000, 64), torch.randn(1, 64, 2000).mT):
+        weight += 1
+        torch.testing.assert_close(staged(x), function(x), atol=1e-3, rtol=1e-4)
+
+
+def test_copies_repeats_and_constants_cost_nothing():
+    def function(x):
+        once, again = (x * torch.arange(3.0).exp() for _ in range(2))
+        return torch.stack([once.clone() / 1]) + again.pow(1) - torch.ones_like(x.sin())
+
+    x = torch.tensor([1.0, -2.0, 3.0])
+    result, names = replay(function, x)
+    assert torch.equal(result, function(x))
+    assert names == ["mul", "add", "sub"]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: ((x * 1.0).neg(), (x / 1).neg(), (x + 1).neg(), (x + 1.0).neg(), (x + True).neg()),
+        lambda x: (x.mT.contiguous().view(-1).neg(), x[:, ::2].clone().view(-1).neg()),
+        lambda x: ((x + 2).add_(1).neg(), (x + 2).neg(), x.clone().mul_(3).neg(), x.neg()),
+    ],
+    ids=["types", "layouts", "writes"],
+)
+def test_what_only_looks_like_a_repeat_is_kept(function):
+    x = torch.arange(12).view(3, 4)
+    torch.testing.assert_close(replay(function, x.clone())[0], function(x), atol=0, rtol=0)
+
+
+def test_results_may_be_written_to():
+    staged = Stage(lambda x: (x.clone()[0], *torch.zeros_like(x).unbind(), x.exp(), x.exp()), compiled=False)
+    x = torch.zeros(2, 3)
+    for _ in range(2):
+        assert [result.add_(1).sum().item() for result in staged(x)] == [3, 3, 3, 12, 12]
+    assert not x.any()
+
+
+@pytest.mark.parametrize("task", ["physical_deception", "covert_message", "false_belief", "symmetric_tom"])
+def test_simplifying_changes_no_digit_of_training(task, monkeypatch):
+    specs = [spec("second_order", task=task, steps=3, iterations=2)]
+    simplified = weights(trained(specs))
+    monkeypatch.setattr(stage, "simplify", lambda *whole: whole)
+    assert torch.equal(weights(trained(specs)), simplified)
