@@ -45,9 +45,9 @@ def advance(trainer: Trainer, iterations: int) -> None:
         torch.cuda.synchronize()
 
 
-def work(share, device, iterations, barrier, results) -> None:
+def work(share, device, cores, iterations, barrier, results) -> None:
     try:
-        prepare_worker()
+        prepare_worker(cores)
         trainers = [Trainer(batch.specs, device, batch.compiled) for batch in share]
         for trainer in trainers:
             advance(trainer, 2)
@@ -75,12 +75,12 @@ def main() -> None:
     placement = Placement.choose(request.keys, None)
     specs = [record.spec for record in Expansion(request).records]
     planned = batches.form(specs, placement)
-    workers = min(placement.workers, len(planned))
+    workers, cores = min(placement.workers, len(planned)), placement.cores_each(len(planned))
 
     context = multiprocessing.get_context("fork" if can_fork() else "spawn")
     barrier, results = context.Barrier(workers + 1), context.SimpleQueue()
     for index in range(workers):
-        arguments = planned[index::workers], placement.devices[0], args.iterations, barrier, results
+        arguments = planned[index::workers], placement.devices[0], cores, args.iterations, barrier, results
         context.Process(target=work, args=arguments).start()
     barrier.wait()
     ready = time.perf_counter()

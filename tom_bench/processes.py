@@ -1,4 +1,4 @@
-"""Setting up the processes that train and evaluate: one thread each, and none outliving its parent."""
+"""Setting up the processes that train and evaluate: all compute alike, and none outlives its parent."""
 
 import ctypes
 import mmap
@@ -12,6 +12,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 import torch
+
+from tom_bench.kernels import cpu
 
 
 def cores() -> int:
@@ -39,8 +41,9 @@ def _set_arithmetic(threads: int, flush_denormal: bool) -> None:
     torch.set_flush_denormal(flush_denormal)
 
 
-def prepare_worker() -> None:
-    """Set up a process that only trains."""
+def prepare_worker(cores: int = 1) -> None:
+    """Set up a process that only trains, and has `cores` to itself."""
+    cpu.use_cores(cores)
     _set_arithmetic(1, flush_denormal=True)
     if platform.libc_ver()[0] == "glibc":
         _tune_allocator()

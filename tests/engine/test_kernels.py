@@ -1,6 +1,9 @@
 """The CPU's fused kernels against PyTorch's own operations in double precision."""
 
 import copy
+import multiprocessing
+import random
+from pathlib import Path
 
 import pytest
 import torch
@@ -15,8 +18,11 @@ pytestmark = pytest.mark.skipif(not cpu.HAS_HALIDE, reason="Halide has no wheel 
 
 
 @pytest.fixture(autouse=True)
-def fuse_at_every_size(monkeypatch):
+def fuse_at_every_size_and_check_bounds(monkeypatch):
     monkeypatch.setattr(cpu, "WORTH_A_KERNEL", 0)
+    monkeypatch.setattr(cpu, "_kernels", {})
+    monkeypatch.setattr("tom_bench.kernels.halide_products._WORTH_THREADS", {"block": 0, "row": 0})
+    monkeypatch.setattr("tom_bench.kernels.halide_build._UNCHECKED", [])
     torch.manual_seed(0)
 
 
@@ -67,7 +73,41 @@ def test_the_gru_agrees_with_its_steps(runs, width, time, envs):
     x, direction = torch.randn(runs, time, envs, 3), torch.randn(runs, time, envs, 2)
     memory, is_init = torch.randn(runs, envs, width), torch.rand(runs, time, envs, 1) < 0.3
     assert_agree(perturbed(GRU(runs, 3, width, 2)), output_and_gradients, x, direction, memory, is_init)
-    assert any(key[0] == "halide_gru.retreat" and key[2][0][2] == width for key in cpu._kernels)
+    assert any(key[0] == "halide_gru.retreat" and key[3][0][2] == width for key in cpu._kernels)
+
+
+def random_case(seed):
+    draw = random.Random(seed)
+    runs, samples, (inputs, outputs) = (
+        draw.randint(1, 2),
+        draw.randint(130, 400),
+        draw.sample(range(1, 80), 2),
+    )
+    widths = [draw.randint(1, 150) for _ in range(draw.randint(1, 2))]
+    if seed % 2:
+        memory, is_init = torch.randn(runs, samples, widths[0]), torch.rand(runs, 2, samples, 1) < 0.3
+        x, direction = (torch.randn(runs, 2, samples, size) for size in (inputs, outputs))
+        return perturbed(GRU(runs, inputs, widths[0], outputs)), x, direction, memory, is_init
+    x, direction = (torch.randn(runs, samples, size) for size in (inputs, outputs))
+    return perturbed(MLP(runs, [inputs, *widths, outputs])), x, direction
+
+
+def results_on(cores, seed):
+    """And how many threads the process then has."""
+    torch.set_num_threads(1)
+    torch.manual_seed(seed)
+    cpu.use_cores(cores)
+    network, x, *rest = random_case(seed)
+    results = replayed(lambda x: output_and_gradients(network, x.requires_grad_(), *rest), x, uses=[])
+    return [result.numpy().tobytes() for result in results], len(list(Path("/proc/self/task").iterdir()))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_threads_change_no_digit(seed):
+    with multiprocessing.get_context("fork").Pool(1, maxtasksperchild=1) as pool:
+        (alone, before), (shared, after) = (pool.apply(results_on, (cores, seed)) for cores in (1, 3))
+    assert after > before
+    assert shared == alone
 
 
 def test_a_gradient_penalty_is_differentiated_through_the_mlp():

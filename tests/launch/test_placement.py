@@ -39,6 +39,15 @@ def test_batches_fill_the_workers_evenly(form, arguments, sizes):
     assert [len(batch.specs) for batch in form(arguments)] == sizes
 
 
+@pytest.mark.parametrize(
+    ("limit", "count", "each"),
+    [("null", 1, 8), ("null", 3, 2), ("null", 20, 1), (1, 1, 1), (4, 2, 2), (32, 2, 4)],
+)
+def test_workers_share_the_cores_that_they_were_given(expand, monkeypatch, limit, count, each):
+    monkeypatch.setattr("tom_bench.launch.placement.cores", lambda: 8)
+    assert Placement.choose(expand(f"workers={limit}").sweep.keys, None).cores_each(count) == each
+
+
 def test_runs_are_spread_over_gpus_and_split_to_fit(form, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)

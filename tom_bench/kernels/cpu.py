@@ -14,15 +14,24 @@ from tom_bench import tracing
 HAS_HALIDE = find_spec("halide") is not None
 """It has no wheels for some platforms, where PyTorch's own operations do the work."""
 WORTH_A_KERNEL = 200_000
-"""Multiplications in a call. Below this, a kernel would not repay the 0.2 s that it takes to compile."""
+"""Multiplications in a call. Below this, a kernel would not repay the 0.1 s that it takes to compile."""
 BLOCK = 64
 """Samples whose activations stay in the first-level cache together."""
+MOST_THREADS = 4
+"""A kernel often lasts only a tenth of a millisecond, too short to wake many threads for."""
 
+threads = 1
 _kernels: dict[tuple[Any, ...], Callable[..., None]] = {}
 
 
+def use_cores(cores: int) -> None:
+    """Let kernels spread over `cores`, which changes no digit. Their threads do not survive a fork."""
+    global threads
+    threads = min(cores, MOST_THREADS)
+
+
 def fits(columns: Tensor, weights: Sequence[Tensor]) -> bool:
-    """Only in a trace, since that is replayed often and on one core."""
+    """Only in a trace, since that is replayed often."""
     if not (HAS_HALIDE and tracing.is_tracing() and columns.is_cpu and columns.dtype == torch.float32):
         return False
     return columns.shape[2] * sum(weight.numel() for weight in weights) >= WORTH_A_KERNEL
@@ -51,10 +60,10 @@ def arrays(tensors: Sequence[Tensor]) -> list[np.ndarray]:
 
 def kernel(name: str, given: list[np.ndarray], made: list[np.ndarray], *options: bool) -> Callable[..., None]:
     """The kernel `MODULE.FUNCTION` for arrays laid out as these are. It is called with both lists' items."""
-    key = (name, options, *[(array.shape, array.strides) for array in given + made])
+    key = (name, options, threads, *[(array.shape, array.strides) for array in given + made])
     found = _kernels.get(key)
     if found is None:
-        from tom_bench.kernels.halide_products import build
+        from tom_bench.kernels.halide_build import build
 
         module, function = name.split(".")
         define = getattr(import_module(f"tom_bench.kernels.{module}"), function)

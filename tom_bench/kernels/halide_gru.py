@@ -5,7 +5,8 @@ from typing import Any
 import halide as hl
 
 from tom_bench.kernels.gru_cell import cell, cell_gradients
-from tom_bench.kernels.halide_products import Given, by_sample_output, product, row, run, transposed, unit
+from tom_bench.kernels.halide_build import Given, run
+from tom_bench.kernels.halide_products import by_sample_output, product, row, threaded, transposed, unit
 
 
 def _sigmoid(x: Any) -> Any:
@@ -20,7 +21,8 @@ def advance(weight: Given, bias: Given, memory: Given, gates: Given, keep: Given
     )
     parts = [unit + part * width for part in range(3)]
     from_input, from_memory = [gates(at, row) for at in parts], [layer[at, row, run] for at in parts]
-    return [by_sample_output(layer, *cell(from_input, from_memory, memory(unit, row) * kept, _sigmoid))]
+    results = cell(from_input, from_memory, memory(unit, row) * kept, _sigmoid)
+    return [threaded(by_sample_output(layer, *results), memory.columns, weight)]
 
 
 def retreat(
@@ -29,4 +31,5 @@ def retreat(
     """`cell_gradients`' results, from those of the step after."""
     layer = product(transposed(d_gates), weight, weight.rows, weight.columns, lambda total: total)
     d_hidden = d_output(unit, row) + (d_direct(unit, row) + layer[unit, row, run]) * keep_next(0, row)
-    return [by_sample_output(layer, *cell_gradients(d_hidden, *(value(unit, row) for value in saved)))]
+    results = cell_gradients(d_hidden, *(value(unit, row) for value in saved))
+    return [threaded(by_sample_output(layer, *results), d_output.columns, weight)]

@@ -2,16 +2,16 @@
 
 import halide as hl
 
+from tom_bench.kernels.halide_build import Given, run
 from tom_bench.kernels.halide_products import (
     LANES,
-    Given,
     Matrix,
     columns,
     over_samples,
     product,
     read,
     row,
-    run,
+    threaded,
     transposed,
     unit,
 )
@@ -21,13 +21,11 @@ def forward(by_sample: bool, x: Given, *parameters: Given) -> list[hl.Func]:
     """The output, then each hidden layer. `parameters` is each layer's weight and bias, in order."""
     below, hidden = transposed(x), []
     for weight, bias in zip(parameters[:-2:2], parameters[1:-2:2], strict=True):
-        hidden.append(_hidden(below, weight, bias))
+        hidden.append(threaded(_hidden(below, weight, bias), x.columns, weight))
         below = read(hidden[-1])
     weight, bias = parameters[-2:]
-    return [
-        columns(below, transposed(weight), weight.columns, weight.rows, bias(unit, 0), by_sample),
-        *hidden,
-    ]
+    output = columns(below, transposed(weight), weight.columns, weight.rows, bias(unit, 0), by_sample)
+    return [threaded(output, x.columns, weight) if by_sample else output, *hidden]
 
 
 def _hidden(below: Matrix, weight: Given, bias: Given) -> hl.Func:
@@ -49,7 +47,7 @@ def backward(to_input: bool, d_output: Given, x: Given, *rest: Given) -> list[hl
     for weight, below in zip(weights[:0:-1], hidden[::-1], strict=True):
         outputs, width = weight.rows, weight.columns
         gradients.append((outputs, width, over_samples(above, below, outputs, width, samples)))
-        above = _through(above, weight, below)
+        above = read(threaded(_through(above, weight, below), samples, weight))
         gradients.append((1, width, over_samples(_one, above, 1, width, samples)))
     outputs, inputs = weights[0].rows, weights[0].columns
     if hidden:  # Vectors run along whichever side is a hidden layer.
@@ -57,18 +55,21 @@ def backward(to_input: bool, d_output: Given, x: Given, *rest: Given) -> list[hl
     else:
         d_first = over_samples(above, transposed(x), outputs, inputs, samples)
     flat = _end_to_end([(outputs, inputs, d_first), *gradients[::-1]])
-    return [flat, columns(above, weights[0], outputs, inputs, 0.0, x.by_sample)] if to_input else [flat]
+    if not to_input:
+        return [flat]
+    d_x = columns(above, weights[0], outputs, inputs, 0.0, x.by_sample)
+    return [flat, threaded(d_x, samples, weights[0]) if x.by_sample else d_x]
 
 
 def _one(row: object, column: object) -> float:
     return 1.0
 
 
-def _through(above: Matrix, weight: Given, below: Given) -> Matrix:
+def _through(above: Matrix, weight: Given, below: Given) -> hl.Func:
     """The gradient before `below`'s ReLU."""
     active = below(row, unit) > 0
     layer = product(above, weight, weight.rows, weight.columns, lambda total: hl.select(active, total, 0.0))
-    return read(layer.compute_root())
+    return layer.compute_root()
 
 
 def _end_to_end(matrices: list[tuple[int, int, Matrix]]) -> hl.Func:

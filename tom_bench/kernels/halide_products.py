@@ -1,61 +1,29 @@
-"""Matrix products in Halide, for one core, and how a kernel that is made of them is built.
+"""Matrix products in Halide.
 
 Halide lists dimensions innermost first. A layer is (unit, sample, run), padded to whole vectors of units and
 whole blocks of samples, so that each product's inner loop is a tile of sums that stays in registers.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import halide as hl
-import numpy as np
 
 from tom_bench.kernels.cpu import BLOCK, padded
+from tom_bench.kernels.halide_build import TARGET, Given, run, threads
 
-_TARGET = hl.get_jit_target_from_environment().with_feature(hl.TargetFeature.LargeBuffers)
-LANES = _TARGET.natural_vector_size(hl.Float(32))
+LANES = TARGET.natural_vector_size(hl.Float(32))
 _ACROSS, _SUMS = (4, 24) if LANES == 16 else (2, 12)
 """The most vectors across a tile, and in the whole of it. With the operands, they fill the registers."""
 _WIDE = 64
+_WORTH_THREADS = {"block": 3_000_000, "row": 1_000_000}
+"""Multiplications in a product, by the loop that is shared. Below this, a loop over threads costs one thread
+a few per cent, and gains two little."""
 _WHOLE, _GUARDED = hl.TailStrategy.RoundUp, hl.TailStrategy.GuardWithIf
 
-unit, row, run, block, lane, line = map(hl.Var, ("unit", "row", "run", "block", "lane", "line"))
+unit, row, block, lane, line = map(hl.Var, ("unit", "row", "block", "lane", "line"))
 Matrix = Callable[[Any, Any], Any]
 """From a row and a column to one run's value there."""
-
-
-class Given:
-    """An input [runs, rows, columns], as a `Matrix` that is zero beyond its end."""
-
-    def __init__(self, array: np.ndarray) -> None:
-        self.buffer = hl.ImageParam(hl.Float(32), 3)
-        _, self.rows, self.columns = array.shape
-        self.by_sample = array.strides[1] == array.itemsize
-        _fix_layout(self.buffer, array)
-
-    def __call__(self, row: Any, column: Any) -> Any:
-        value = self.buffer[hl.min(column, self.columns - 1), hl.min(row, self.rows - 1), run]
-        return hl.select((row < self.rows) & (column < self.columns), value, 0.0)
-
-
-def build(define: Callable[..., Any], given: Sequence[np.ndarray], made: Sequence[np.ndarray]) -> Any:
-    """Compile the functions that `define` makes of its `Given`s. The kernel takes arrays laid out exactly
-    as `given` and `made` are, checks that they are, and fills the latter.
-    """
-    inputs = [Given(array) for array in given]
-    outputs = define(*inputs)
-    arrays = iter(made)
-    for output in outputs:
-        for index, buffer in enumerate(output.output_buffers()):
-            _fix_layout(buffer, next(arrays), bounds=not index)  # A tuple's buffers share the first's bounds.
-    return hl.Pipeline(outputs).compile_to_callable([each.buffer for each in inputs], _TARGET)
-
-
-def _fix_layout(buffer: Any, array: np.ndarray, bounds: bool = True) -> None:
-    for index, (size, stride) in enumerate(zip(array.shape[::-1], array.strides[::-1], strict=True)):
-        buffer.dim(index).set_stride(stride // array.itemsize if size > 1 else hl.Expr())
-        if bounds:
-            buffer.dim(index).set_bounds(0, size)
 
 
 def transposed(matrix: Matrix) -> Matrix:
@@ -88,6 +56,21 @@ def _tile(units: int) -> tuple[int, int]:
 def _in_registers(sums: hl.Func, inner: Any, tile_of: hl.Func) -> None:
     sums.compute_at(tile_of, row).vectorize(unit).unroll(row)
     sums.update().reorder(unit, row, inner).vectorize(unit).unroll(row)
+
+
+def _share_out(stage: Any, loop: hl.Var, turns: int, multiplications: int) -> list[hl.Var]:
+    """Give each thread some of a loop's `turns`, if that pays. Returns the loop over threads, if any."""
+    if turns == 1 or multiplications < _WORTH_THREADS[loop.name()]:
+        return []
+    share = hl.Var("share")
+    stage.split(loop, share, loop, (turns - 1) / hl.max(threads, 1) + 1, _GUARDED).parallel(share)
+    return [share]
+
+
+def threaded(layer: hl.Func, samples: int, weight: Given) -> hl.Func:
+    """`layer`, which multiplies by `weight`, with its blocks of samples shared among the threads."""
+    _share_out(layer, block, padded(samples, BLOCK) // BLOCK, samples * weight.rows * weight.columns)
+    return layer
 
 
 def product(left: Matrix, right: Matrix, inner: int, units: int, finish: Callable[[Any], Any]) -> hl.Func:
@@ -152,6 +135,8 @@ def over_samples(left: Matrix, right: Matrix, rows: int, units: int, samples: in
     total.bound(unit, 0, padded(units)).bound(row, 0, padded(rows, down))
     total.compute_root().vectorize(unit, LANES)
     total.update().tile(unit, row, lane, line, across, down, _WHOLE)
-    total.update().reorder(lane, line, row, unit, blocks).vectorize(lane).unroll(line)
+    # By rows, and not by samples, so that the order of no sum depends on the threads.
+    shares = _share_out(total.update(), row, padded(rows, down) // down, samples * rows * units)
+    total.update().reorder(lane, line, row, unit, blocks, *shares).vectorize(lane).unroll(line)
     _in_registers(sums, k, total)
     return read(total)

@@ -64,6 +64,10 @@ class Placement:
             return 1
         return max(1, self.workers if self.kind == "cpu" else min(self.workers, len(self.devices)))
 
+    def cores_each(self, batches: int) -> int:
+        """Workers that get no batch leave their cores to the others."""
+        return max(1, min(self.workers, cores()) // batches)
+
     def max_batch(self, spec: RunSpec) -> int:
         if self.kind == "cpu":
             fits = sizing.max_batch(spec, "cpu")

@@ -53,12 +53,13 @@ class Job:
     root: Path
     batch: Batch
     checkpoint_seconds: float
+    cores: int = 1
 
     def __call__(self) -> None:
         warned = threading.Event()
         # submitit's handler requeues at once, in the middle of an update. Ours waits for a checkpoint.
         requeue: Any = signal.signal(signal.SIGUSR2, lambda *_: warned.set())
-        prepare_worker()
+        prepare_worker(self.cores)
         store, batch = Store(self.root), self.batch
         try:
             whole = job.train(store, batch, batch.device, self.checkpoint_seconds, self, warned.is_set)
@@ -134,7 +135,9 @@ class Cluster:
             (batch.folder(self.store) / ERROR).unlink(missing_ok=True)
         seconds = self.placement.keys.checkpoint_seconds
         try:
-            jobs = executor.submit_array([Job(self.store.root, batch, seconds) for batch in batches])
+            jobs = executor.submit_array(
+                [Job(self.store.root, batch, seconds, settings.cpus) for batch in batches]
+            )
         except submitit.core.utils.FailedJobError as error:
             raise UsageError(f"Slurm refused the jobs: {str(error).strip()}") from None
         for submitted, batch in zip(jobs, batches, strict=True):

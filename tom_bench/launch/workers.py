@@ -57,9 +57,9 @@ def _clean_start() -> Iterator[None]:
             signal.signal(signal.SIGINT, handler)
 
 
-def _serve(connection: Connection, store: Store, device: str, checkpoint_seconds: float) -> None:
+def _serve(connection: Connection, store: Store, device: str, cores: int, checkpoint_seconds: float) -> None:
     die_with_parent()
-    prepare_worker()
+    prepare_worker(cores)
     if device != "cpu":
         torch.cuda.set_device(device)
     recycler = job.Recycler()
@@ -126,12 +126,14 @@ class Pool:
     workers: list[_Worker] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     retried: set[str] = field(default_factory=set)
+    cores_each: int = 1
 
     def train(self, batches: list[Batch]) -> list[str]:
         """Train them all, and return a message for each batch that could not finish."""
         if not self.placement.workers:
             return self._train_here(batches)
         queue, devices = _Queue(batches), self.placement.devices
+        self.cores_each = self.placement.cores_each(len(batches))
         try:
             for index in range(min(self.placement.workers, len(batches))):
                 self._start(devices[index % len(devices)])
@@ -155,7 +157,7 @@ class Pool:
     def _start(self, device: str) -> None:
         context: Any = multiprocessing.get_context("fork" if can_fork() else "spawn")
         ours, theirs = context.Pipe()
-        arguments = theirs, self.store, device, self.placement.keys.checkpoint_seconds
+        arguments = theirs, self.store, device, self.cores_each, self.placement.keys.checkpoint_seconds
         process = context.Process(target=_serve, args=arguments)
         with _clean_start():
             process.start()
