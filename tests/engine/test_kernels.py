@@ -120,6 +120,12 @@ def test_a_gradient_penalty_is_differentiated_through_the_mlp():
     )
 
 
+@pytest.mark.parametrize("inputs", [2, 4])
+def test_an_input_of_the_wrong_size_is_refused(inputs):
+    with pytest.raises(ValueError, match=f"takes 3 inputs, but was given {inputs}"):
+        trace(MLP(2, [3, 8, 2]), torch.randn(2, 9, inputs))
+
+
 def test_what_is_not_a_number_shows_in_its_own_sample_only():
     network, x = perturbed(MLP(2, [3, 8, 2])), torch.randn(2, 9, 3)
     x[1, 8, 2] = torch.nan

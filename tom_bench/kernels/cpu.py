@@ -32,7 +32,8 @@ def use_cores(cores: int) -> None:
 
 def fits(columns: Tensor, weights: Sequence[Tensor]) -> bool:
     """Only in a trace, since that is replayed often."""
-    if not (HAS_HALIDE and tracing.is_tracing() and columns.is_cpu and columns.dtype == torch.float32):
+    single = columns.dtype == weights[0].dtype == torch.float32
+    if not (HAS_HALIDE and tracing.is_tracing() and columns.is_cpu and single):
         return False
     return columns.shape[2] * sum(weight.numel() for weight in weights) >= WORTH_A_KERNEL
 

@@ -69,8 +69,15 @@ class Linear(nn.Module):
         return from_columns(_through([self], to_columns(x, self.runs)), x)
 
 
+def _check(first: Linear, columns: Tensor) -> None:
+    """A fused kernel would pad or cut a wrong input without a word."""
+    if columns.shape[1] != first.weight.shape[2]:
+        raise ValueError(f"A layer takes {first.weight.shape[2]} inputs, but was given {columns.shape[1]}.")
+
+
 def _through(layers: Sequence[Linear], columns: Tensor, by_sample: bool = False) -> Tensor:
     """The layers with ReLU between them. A CPU kernel writes a wide output faster `by_sample`."""
+    _check(layers[0], columns)
     parameters: list[Tensor] = [parameter for layer in layers for parameter in (layer.weight, layer.bias)]
     if cpu.fits(columns, parameters[::2]):
         return cpu_mlp.fused_mlp(columns, parameters, by_sample, _layer_by_layer)
@@ -95,6 +102,7 @@ class MLP(nn.Module):
         columns = to_columns(x, self.runs)
         parameters: list[Tensor] = list(self.parameters())
         if cuda_mlp.fits(columns, parameters):
+            _check(self.layers[0], columns)
             return from_columns(cuda_mlp.fused_mlp(columns, parameters), x)
         return from_columns(_through(self.layers, columns), x)
 
