@@ -1,13 +1,26 @@
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 
 class Operations(TorchDispatchMode):
-    """The `names` of the operations that run, with those of `views` apart."""
+    """Records the operations that run."""
 
     def __init__(self):
         super().__init__()
-        self.names, self.views = [], []
+        self.calls = []
 
     def __torch_dispatch__(self, func, types, args=(), kwargs=None):
-        (self.views if func.is_view else self.names).append(func.overloadpacket.__name__)
-        return func(*args, **kwargs or {})
+        result = func(*args, **kwargs or {})
+        self.calls.append((func, args, kwargs or {}, result))
+        return result
+
+    def names(self, views=True):
+        return [func.overloadpacket.__name__ for func, *_ in self.calls if views or not func.is_view]
+
+    def replay(self):
+        """As a CUDA graph does: the same operations on the same memory, without the Python between them."""
+        for func, args, kwargs, result in self.calls:
+            if not func.is_view:
+                for old, new in zip(tree_leaves(result), tree_leaves(func(*args, **kwargs)), strict=True):
+                    if old is not new:
+                        old.copy_(new)

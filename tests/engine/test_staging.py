@@ -14,7 +14,7 @@ def replay(function, *arguments):
     staged = Stage(function, compiled=False)
     staged(*(torch.zeros_like(argument) for argument in arguments))
     with Operations() as seen:
-        return staged(*arguments), seen.names
+        return staged(*arguments), seen.names(views=False)
 
 
 def test_a_stage_computes_what_its_function_does():

@@ -101,8 +101,23 @@ def test_an_iteration_never_waits_for_the_device(task):
     trainer = trained([spec("second_order", task=task, steps=2)], 1)
     with Operations() as seen:
         trainer.advance()
-    assert "bmm" in seen.names
-    assert not {*seen.names, *seen.views} & {"_local_scalar_dense", "nonzero", "lift_fresh"}
+    assert "bmm" in seen.names()
+    assert not set(seen.names()) & {"_local_scalar_dense", "nonzero", "lift_fresh"}
+
+
+@pytest.mark.parametrize("model", ["mlp", "gru"])
+def test_an_iteration_can_be_captured_once_and_replayed(model, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "CUDAGraph", Operations)
+    monkeypatch.setattr(torch.cuda, "graph", lambda recording: recording)
+    settings = {"schedule": "alternating", "swap_frames": 48, "max_steps": 4, "iterations": 6, "points": 2}
+    specs = [spec("second_order", "first_order", model=model, seed=seed, **settings) for seed in (0, 1)]
+    replayed, plain = Trainer(specs), trained(specs)
+    replayed.captured = True
+    while not replayed.finished:
+        replayed.advance()
+    assert len(replayed._graphs) == 2
+    assert torch.equal(weights(replayed, 1), weights(plain, 1))
+    assert replayed.outcomes() == plain.outcomes()
 
 
 def test_it_learns():
