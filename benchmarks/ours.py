@@ -38,6 +38,14 @@ def flops_per_frame(trainer: Trainer) -> float:
     return total
 
 
+def plan(sweep: str, keys: list[str]) -> tuple[Placement, list[batches.Batch]]:
+    # Turns of one iteration, so that both teams' updates are ready after two; and no evaluation.
+    fixed = {"ppo.swap_frames": 1, "evaluation.points": 0, "frames": 10**9}
+    request = sweeps.load(sweep, fixed | overrides.parse(keys))
+    placement = Placement.choose(request.keys, None)
+    return placement, batches.form([record.spec for record in Expansion(request).records], placement)
+
+
 def advance(trainer: Trainer, iterations: int) -> None:
     for _ in range(iterations):
         trainer.advance()
@@ -69,12 +77,7 @@ def main() -> None:
     parser.add_argument("--iterations", type=int, default=20)
     args = parser.parse_args()
 
-    # Turns of one iteration, so that both teams' updates are ready after two; and no evaluation.
-    fixed = {"ppo.swap_frames": 1, "evaluation.points": 0, "frames": 10**9}
-    request = sweeps.load(args.sweep, fixed | overrides.parse(args.keys))
-    placement = Placement.choose(request.keys, None)
-    specs = [record.spec for record in Expansion(request).records]
-    planned = batches.form(specs, placement)
+    placement, planned = plan(args.sweep, args.keys)
     workers, cores = min(placement.workers, len(planned)), placement.cores_each(len(planned))
 
     context = multiprocessing.get_context("fork" if can_fork() else "spawn")
@@ -85,7 +88,8 @@ def main() -> None:
     barrier.wait()
     ready = time.perf_counter()
     barrier.wait()
-    speed = args.iterations * sum(spec.frames_per_iteration for spec in specs) / (time.perf_counter() - ready)
+    frames = sum(spec.frames_per_iteration for batch in planned for spec in batch.specs)
+    speed = args.iterations * frames / (time.perf_counter() - ready)
     modes, flops, memory = zip(*(results.get() for _ in range(workers)), strict=True)
     figures = {"startup_s": round(ready - START, 1), "frames_per_s": round(speed), "mode": modes[0]}
     print(
