@@ -21,7 +21,7 @@ pytestmark = pytest.mark.skipif(not cpu.HAS_HALIDE, reason="Halide has no wheel 
 def fuse_at_every_size_and_check_bounds(monkeypatch):
     monkeypatch.setattr(cpu, "WORTH_A_KERNEL", 0)
     monkeypatch.setattr(cpu, "_kernels", {})
-    monkeypatch.setattr("tom_bench.kernels.halide_products._WORTH_THREADS", {"block": 0, "row": 0})
+    monkeypatch.setattr("tom_bench.kernels.halide_products._WORTH_THREADS", 0)
     monkeypatch.setattr("tom_bench.kernels.halide_build._UNCHECKED", [])
     torch.manual_seed(0)
 

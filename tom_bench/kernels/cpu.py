@@ -18,7 +18,7 @@ WORTH_A_KERNEL = 200_000
 BLOCK = 64
 """Samples whose activations stay in the first-level cache together."""
 MOST_THREADS = 4
-"""A kernel often lasts only a tenth of a millisecond, too short to wake many threads for."""
+"""A product seldom lasts a millisecond, which is too short to wake many threads for."""
 
 threads = 1
 _kernels: dict[tuple[Any, ...], Callable[..., None]] = {}

@@ -16,9 +16,8 @@ LANES = TARGET.natural_vector_size(hl.Float(32))
 _ACROSS, _SUMS = (4, 24) if LANES == 16 else (2, 12)
 """The most vectors across a tile, and in the whole of it. With the operands, they fill the registers."""
 _WIDE = 64
-_WORTH_THREADS = {"block": 3_000_000, "row": 1_000_000}
-"""Multiplications in a product, by the loop that is shared. Below this, a loop over threads costs one thread
-a few per cent, and gains two little."""
+_WORTH_THREADS = 20_000_000
+"""Multiplications in a product. Below this, waking a thread gains little, and at times loses more."""
 _WHOLE, _GUARDED = hl.TailStrategy.RoundUp, hl.TailStrategy.GuardWithIf
 
 unit, row, block, lane, line = map(hl.Var, ("unit", "row", "block", "lane", "line"))
@@ -60,7 +59,7 @@ def _in_registers(sums: hl.Func, inner: Any, tile_of: hl.Func) -> None:
 
 def _share_out(stage: Any, loop: hl.Var, turns: int, multiplications: int) -> list[hl.Var]:
     """Give each thread some of a loop's `turns`, if that pays. Returns the loop over threads, if any."""
-    if turns == 1 or multiplications < _WORTH_THREADS[loop.name()]:
+    if turns == 1 or multiplications < _WORTH_THREADS:
         return []
     share = hl.Var("share")
     stage.split(loop, share, loop, (turns - 1) / hl.max(threads, 1) + 1, _GUARDED).parallel(share)
