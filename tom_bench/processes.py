@@ -10,6 +10,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import torch
 
@@ -21,8 +22,17 @@ def cores() -> int:
 
 
 def can_fork() -> bool:
-    """A fork inherits the imports. It is not safe beside CUDA, nor on macOS."""
-    return sys.platform == "linux" and not torch.cuda.is_available()
+    """A fork inherits the imports. It is not safe beside CUDA or autograd's threads, nor on macOS."""
+    return sys.platform == "linux" and not torch.cuda.is_available() and not _has_autograd_threads()
+
+
+def _has_autograd_threads() -> bool:
+    """A CUDA build of PyTorch may start them even without a GPU, and then refuses any gradient in a fork."""
+    for thread in Path("/proc/self/task").iterdir():
+        with suppress(OSError):  # It has just ended.
+            if (thread / "comm").read_bytes().startswith(b"pt_autograd"):
+                return True
+    return False
 
 
 @contextmanager

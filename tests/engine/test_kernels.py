@@ -3,6 +3,7 @@
 import copy
 import multiprocessing
 import random
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -21,7 +22,6 @@ pytestmark = pytest.mark.skipif(not cpu.HAS_HALIDE, reason="Halide has no wheel 
 def fuse_at_every_size_and_check_bounds(monkeypatch):
     monkeypatch.setattr(cpu, "WORTH_A_KERNEL", 0)
     monkeypatch.setattr(cpu, "_kernels", {})
-    monkeypatch.setattr("tom_bench.kernels.halide_products._WORTH_THREADS", 0)
     monkeypatch.setattr("tom_bench.kernels.halide_build._UNCHECKED", [])
     torch.manual_seed(0)
 
@@ -92,20 +92,26 @@ def random_case(seed):
     return perturbed(MLP(runs, [inputs, *widths, outputs])), x, direction
 
 
-def results_on(cores, seed):
-    """And how many threads the process then has."""
-    torch.set_num_threads(1)
-    torch.manual_seed(seed)
+def results_on(cores):
+    """And how many threads the process, which is a new one, then has."""
+    from tom_bench.kernels import halide_build, halide_products
+
+    cpu.WORTH_A_KERNEL, halide_products._WORTH_THREADS, halide_build._UNCHECKED = 0, 0, []
     cpu.use_cores(cores)
-    network, x, *rest = random_case(seed)
-    results = replayed(lambda x: output_and_gradients(network, x.requires_grad_(), *rest), x, uses=[])
-    return [result.numpy().tobytes() for result in results], len(list(Path("/proc/self/task").iterdir()))
+    results = []
+    for seed in range(4):
+        torch.manual_seed(seed)
+        network, *given = random_case(seed)
+        given[0].requires_grad_()
+        results += replayed(partial(output_and_gradients, network, *given), uses=["cpu_mlp_backward"])
+    return [result.detach().numpy().tobytes() for result in results], len(
+        list(Path("/proc/self/task").iterdir())
+    )
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_threads_change_no_digit(seed):
-    with multiprocessing.get_context("fork").Pool(1, maxtasksperchild=1) as pool:
-        (alone, before), (shared, after) = (pool.apply(results_on, (cores, seed)) for cores in (1, 3))
+def test_threads_change_no_digit():
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        (alone, before), (shared, after) = pool.map(results_on, (1, 3))
     assert after > before
     assert shared == alone
 

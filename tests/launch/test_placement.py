@@ -1,4 +1,5 @@
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,7 @@ import torch
 
 from tom_bench.launch import batches, workers
 from tom_bench.launch.placement import Placement
+from tom_bench.processes import can_fork
 from tom_bench.training import sizing
 
 
@@ -64,6 +66,19 @@ def test_workers_start_on_different_architectures_and_stay_there(form):
     assert first.specs[0].baseline != second.specs[0].baseline
     assert queue.take(two, [one])[1].specs[0].baseline == second.specs[0].baseline
     assert queue.take(two, [one])[0] == one
+
+
+def test_workers_train_after_this_process_has(command):
+    for count in (0, 1):
+        assert command(f"run tiny.yaml frames=16 workers={count} --out after_{count}")[0] == 0
+
+
+@pytest.mark.skipif(not can_fork(), reason="needs a safe fork")
+def test_nothing_is_forked_beside_the_threads_of_autograd():
+    """Only PyTorch's CUDA builds start them, so one is imitated."""
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(Path("/proc/thread-self/comm").write_text, "pt_autograd_0").result()
+        assert not can_fork()
 
 
 def test_compiling_without_a_compiler_is_refused(command, monkeypatch):
