@@ -31,7 +31,8 @@ def simplify(module: fx.GraphModule, captured: list[Tensor]) -> tuple[fx.GraphMo
     returned = _returned(graph)
     inner = [node for node in graph.nodes if node.op == "call_function" and node not in returned]
     _drop_repeats(inner)
-    constants = _constants(inner)
+    graph.eliminate_dead_code()
+    constants = _constants([node for node in inner if node.users])
     for node, value in constants.items():
         if any(user not in constants for user in node.users):
             with graph.inserting_before():
@@ -83,7 +84,7 @@ def _constants(nodes: list[fx.Node]) -> dict[fx.Node, Any]:
     constants: dict[fx.Node, Any] = {}
     for node in nodes:
         blind = node.target in _READS_ONLY_LAYOUT
-        if node.users and (blind or all(source in constants for source in node.all_input_nodes)):
+        if blind or all(source in constants for source in node.all_input_nodes):
             read = _blank if blind else constants.__getitem__
             arguments, keywords = fx.node.map_arg((node.args, node.kwargs), read)
             constants[node] = node.target(*arguments, **keywords)  # type: ignore[operator]
