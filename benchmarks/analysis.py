@@ -18,9 +18,10 @@ from benchmarks.suite import TASKS, users_task
 
 def time_one(keys: list[str]) -> dict[str, float]:
     import tom_bench
+    from tom_bench.config import overrides
     from tom_bench.evaluation.analysis import analyse
-    from tom_bench.launch import overrides, runner
-    from tom_bench.processes import prepare_worker
+    from tom_bench.launch import runner
+    from tom_bench.launch.processes import prepare_worker
 
     def seconds(work, *arguments, **keywords) -> float:
         start = time.perf_counter()

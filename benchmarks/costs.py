@@ -15,7 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from benchmarks.ours import advance, plan
 from tom_bench.kernels import cpu
-from tom_bench.processes import prepare_worker
+from tom_bench.launch.processes import prepare_worker
 from tom_bench.training.trainer import Trainer
 
 ITERATIONS = 100

@@ -16,11 +16,12 @@ import multiprocessing
 
 import torch
 
-from tom_bench.launch import batches, overrides, sweeps
-from tom_bench.launch.expansion import Expansion
+from tom_bench.config import overrides, sweeps
+from tom_bench.config.expansion import Expansion
+from tom_bench.launch import batches
 from tom_bench.launch.placement import Placement
+from tom_bench.launch.processes import can_fork, prepare_worker
 from tom_bench.models.layers import Linear
-from tom_bench.processes import can_fork, prepare_worker
 from tom_bench.training.trainer import Trainer
 
 

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from tests.results import synthetic
-from tom_bench.results.record import Comparison
+from tom_bench.store.formats import Comparison
 
 TASKS = ["physical_deception", "informed_deception", "covert_message", *sorted(synthetic.COOPERATIVE)]
 RIVALS = ["constant_reward", "shuffled_reward", "egocentric_reward", "oracle_belief", "bottleneck"]

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from benchmarks.measure import OURS, print_table
-from tom_bench.launch import sweeps
+from tom_bench.config import sweeps
 
 COOPERATIVE = ["reference_game", "false_belief", "symmetric_tom"]
 TASKS = ["physical_deception", "informed_deception", "covert_message", *COOPERATIVE]

@@ -8,7 +8,7 @@ from torch import Tensor
 from vmas.simulator.core import Agent, World
 from vmas.simulator.dynamics.static import Static
 
-from tom_bench.config import ADVERSARY, GOOD, Settings
+from tom_bench.config.settings import ADVERSARY, GOOD, Settings
 from tom_bench.envs.actions import choice, one_hot
 from tom_bench.envs.beliefs import Belief, Categorical
 from tom_bench.envs.canvas import BLUE, GREEN, GREY, INK, RED, Canvas

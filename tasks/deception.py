@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor
 from vmas.simulator.core import Agent, Landmark, World
 
-from tom_bench.config import ADVERSARY, GOOD, Settings
+from tom_bench.config.settings import ADVERSARY, GOOD, Settings
 from tom_bench.envs.beliefs import Belief, Categorical, Continuous
 from tom_bench.envs.canvas import GREEN, GREY, Canvas
 from tom_bench.envs.particles import (

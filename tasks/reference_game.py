@@ -7,7 +7,7 @@ from pydantic import Field
 from torch import Tensor
 from vmas.simulator.core import Agent, Landmark, World
 
-from tom_bench.config import GOOD, Settings
+from tom_bench.config.settings import GOOD, Settings
 from tom_bench.envs.actions import one_hot
 from tom_bench.envs.beliefs import Belief, Categorical
 from tom_bench.envs.canvas import GREY, PALE, Canvas

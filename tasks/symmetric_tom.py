@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from torch import Tensor
 from vmas.simulator.core import Agent, Landmark, World
 
-from tom_bench.config import GOOD, Settings
+from tom_bench.config.settings import GOOD, Settings
 from tom_bench.envs.actions import choice, direction, one_hot
 from tom_bench.envs.beliefs import Belief, Binary
 from tom_bench.envs.canvas import AMBER, BLUE, PALE, WHITE, Canvas

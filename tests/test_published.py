@@ -3,10 +3,10 @@ import re
 import pytest
 
 from benchmarks.publish import PAGES, ROOT, regenerated
-from tom_bench.launch import sweeps
-from tom_bench.launch.expansion import Expansion
+from tom_bench.config import sweeps
+from tom_bench.config.expansion import Expansion
 from tom_bench.results import reference
-from tom_bench.results.store import Store
+from tom_bench.store.folder import Store
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -3,7 +3,7 @@
 import torch
 
 from tom_bench import catalog
-from tom_bench.config import PPO, Evaluation, RunSpec
+from tom_bench.config.settings import PPO, Evaluation, RunSpec
 from tom_bench.envs.simulator import Simulator
 from tom_bench.training.trainer import Trainer
 

@@ -8,8 +8,10 @@ from tensordict import TensorDict
 from torchrl.objectives.value.functional import generalized_advantage_estimate
 
 import tom_bench
-from tom_bench import Binary, Categorical, Continuous, keys, streams
-from tom_bench.config import PPO
+from tom_bench import Binary, Categorical, Continuous, keys
+from tom_bench.algorithms.advantage import generalized_advantage, standardise, update_moments, value_scale
+from tom_bench.algorithms.optimiser import EPSILON, Adam
+from tom_bench.config.settings import PPO
 from tom_bench.envs.actions import ActionSpace
 from tom_bench.envs.beliefs import BeliefSpace
 from tom_bench.envs.simulator import Simulator
@@ -19,8 +21,7 @@ from tom_bench.methods.first_order import belief_loss
 from tom_bench.methods.second_order import tom_reward
 from tom_bench.models.distributions import distribution
 from tom_bench.models.layers import MLP, stack_settings
-from tom_bench.training.advantage import generalized_advantage, standardise, update_moments, value_scale
-from tom_bench.training.optimiser import EPSILON, Adam
+from tom_bench.tracing import streams
 
 SPACE = BeliefSpace.of(
     {"target": Categorical(torch.zeros(1).long(), 2), "eta": Continuous(torch.zeros(1, 2))}

@@ -12,7 +12,7 @@ import torch
 from tests.engine.specs import spec, trained, weights
 from tom_bench.kernels import cpu
 from tom_bench.models.layers import GRU, MLP
-from tom_bench.tracing import flatten, trace
+from tom_bench.tracing.graphs import flatten, trace
 from tom_bench.training.trainer import Trainer
 
 pytestmark = pytest.mark.skipif(not cpu.HAS_HALIDE, reason="Halide has no wheel for this platform")

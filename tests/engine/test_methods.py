@@ -6,13 +6,14 @@ import torch
 from tensordict import TensorDict
 
 from tests.engine.specs import spec
-from tom_bench import keys, streams
-from tom_bench.envs.randomness import KeyedRandomness
+from tom_bench import keys
 from tom_bench.methods import BUILT_IN
 from tom_bench.methods.social_influence import influence
 from tom_bench.methods.whitening import Whitening
+from tom_bench.rollout.collector import collect
+from tom_bench.tracing import streams
+from tom_bench.tracing.randomness import KeyedRandomness
 from tom_bench.training.learner import as_rollout
-from tom_bench.training.rollout import collect
 from tom_bench.training.trainer import Trainer
 
 ROOT = Path(__file__).parents[2]
@@ -27,8 +28,8 @@ def played(method, weights=(0.5, 2.0), **settings):
     ]
     trainer = Trainer(specs)
     episodes = streams.split(DRAW, 8).flatten()
-    start = trainer.arena.start(trainer.players, episodes)
-    return trainer.learners["good"], collect(trainer.arena, trainer.players, start, episodes, 6)[0]
+    start = trainer.loop.start(trainer.players, episodes)
+    return trainer.learners["good"], collect(trainer.loop, trainer.players, start, episodes, 6)[0]
 
 
 def reward_of(method, **settings):

@@ -1,9 +1,10 @@
 import torch
 
 from tests.engine.specs import spec
-from tom_bench import keys, streams
+from tom_bench import keys
 from tom_bench.models.layers import GRU
-from tom_bench.training.rollout import collect
+from tom_bench.rollout.collector import collect
+from tom_bench.tracing import streams
 from tom_bench.training.trainer import Trainer
 
 
@@ -45,8 +46,8 @@ def test_sequences_steps_and_gradients_agree_with_torchs_gru():
 def test_memory_is_cleared_on_an_episodes_first_step_and_on_no_other():
     trainer = Trainer([spec(model="gru", task="informed_deception", max_steps=4)])
     episodes = streams.split(torch.tensor(0), 8)
-    start = trainer.arena.start(trainer.players, episodes)
-    frames = collect(trainer.arena, trainer.players, start, episodes, 10)[0]["good"]
+    start = trainer.loop.start(trainer.players, episodes)
+    frames = collect(trainer.loop, trainer.players, start, episodes, 10)[0]["good"]
     actor = trainer.learners["good"].policy.actor.body
     for time, seen in enumerate(frames[keys.OBSERVATION]):
         blank, _ = actor.step(seen[None], torch.zeros(1, 8, 2, 16), torch.tensor(False))

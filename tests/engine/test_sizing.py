@@ -1,5 +1,5 @@
 from tests.engine.specs import spec
-from tom_bench.training import sizing
+from tom_bench.launch import sizing
 
 NESTED = """
 from tom_bench import catalog

@@ -5,8 +5,8 @@ import torch
 
 from tests.engine.operations import Operations
 from tests.engine.specs import spec, trained, weights
-from tom_bench.staging import stage
-from tom_bench.staging.stage import Stage
+from tom_bench.tracing import stage
+from tom_bench.tracing.stage import Stage
 
 
 def replay(function, *arguments):

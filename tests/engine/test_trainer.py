@@ -6,8 +6,9 @@ import torch
 
 from tests.engine.operations import Operations
 from tests.engine.specs import spec, trained, weights
-from tom_bench import keys, streams
-from tom_bench.training.rollout import collect
+from tom_bench import keys
+from tom_bench.rollout.collector import collect
+from tom_bench.tracing import streams
 from tom_bench.training.trainer import Trainer
 
 
@@ -81,8 +82,8 @@ def test_evaluation_episodes_do_not_depend_on_the_number_of_environments():
 def test_every_episode_is_new():
     trainer = Trainer([spec(max_steps=2, seed=seed) for seed in (0, 1)])
     episodes = streams.split(torch.tensor(streams.key("test")), 16)
-    start = trainer.arena.start(trainer.players, episodes)
-    frames = collect(trainer.arena, trainer.players, start, episodes, 8)[0]["good"]
+    start = trainer.loop.start(trainer.players, episodes)
+    frames = collect(trainer.loop, trainer.players, start, episodes, 8)[0]["good"]
     hidden = frames[keys.TRUTH][frames[keys.IS_INIT]]
     assert len(hidden) >= 64
     assert len(hidden.unique(dim=0)) == len(hidden)

@@ -3,9 +3,9 @@
 import torch
 import vmas
 
-from tom_bench.envs.scripted import keys_for
 from tom_bench.envs.simulator import Simulator
 from tom_bench.envs.state import Contents
+from tom_bench.rollout.scripted import keys_for
 
 
 def assert_matches_stock_vmas(task, scenario=None, steps=30, **keywords):

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from tom_bench import Binary, Categorical, Score, script
-from tom_bench.envs.check import check_task
+from tom_bench.check import check_task
 from tom_bench.envs.template import MyTask
 
 CASES = []

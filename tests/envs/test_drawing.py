@@ -8,9 +8,9 @@ from tests.envs.test_wrapping import wrap
 from tests.tasks.pin import TASKS
 from tom_bench import make_scenario
 from tom_bench.envs.canvas import BLUE, RED
-from tom_bench.envs.drawing import animate
-from tom_bench.envs.scripted import scripted_steps
 from tom_bench.envs.simulator import Simulator
+from tom_bench.rendering.drawing import animate
+from tom_bench.rollout.scripted import scripted_steps
 
 
 def episode(task):

@@ -6,11 +6,12 @@ import vmas
 from scipy import optimize, stats
 from vmas.simulator.core import Agent
 
-from tom_bench import Binary, Categorical, Continuous, make_scenario, streams
+from tom_bench import Binary, Categorical, Continuous, make_scenario
 from tom_bench.envs.actions import ActionSpace, choice, direction
 from tom_bench.envs.beliefs import BeliefSpace
 from tom_bench.envs.particles import cheapest_assignment, distinct
-from tom_bench.envs.randomness import KeyedRandomness, Unkeyed
+from tom_bench.tracing import streams
+from tom_bench.tracing.randomness import KeyedRandomness, Unkeyed
 
 KEYS = streams.split(torch.tensor(7), 4_000)
 

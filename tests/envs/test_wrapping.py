@@ -9,10 +9,10 @@ from vmas.scenarios.mpe import simple_adversary, simple_tag
 
 from tests.envs.stock import assert_matches_stock_vmas
 from tom_bench import Continuous, Settings, Task, UsageError
-from tom_bench.envs.check import check_task
-from tom_bench.envs.scripted import keys_for
+from tom_bench.check import check_task
 from tom_bench.envs.simulator import Simulator
 from tom_bench.envs.template import MyTask
+from tom_bench.rollout.scripted import keys_for
 
 
 def wrap(module, continuous=True):
@@ -40,8 +40,8 @@ def test_flags_kept_in_a_float_tensor_do_not_change_the_state_type():
 
 
 def test_only_what_can_be_traced_is():
-    assert Simulator(wrap(wheel)(), 2).obstacle is None
-    assert "navigation.py:" in Simulator(wrap(navigation)(), 2).obstacle
+    assert Simulator(wrap(wheel)(), 2).untraceable is None
+    assert "navigation.py:" in Simulator(wrap(navigation)(), 2).untraceable
 
 
 def test_options_reach_the_scenario_and_a_misspelt_one_is_refused():

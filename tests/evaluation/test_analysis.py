@@ -9,9 +9,9 @@ from tests.evaluation import stored
 from tests.evaluation.stored import SHORT, analyses, spec
 from tom_bench.evaluation import analysis, measures
 from tom_bench.evaluation.analysis import analyse
-from tom_bench.processes import can_fork
+from tom_bench.launch.processes import can_fork
 from tom_bench.results import reference
-from tom_bench.results.store import ANALYSIS, EPISODE, POLICY, Store
+from tom_bench.store.folder import ANALYSIS, EPISODE, POLICY, Store
 
 
 def folder(root, baseline, seed):
@@ -104,7 +104,7 @@ def test_an_interrupted_analysis_ends_with_the_same_numbers(analysed, monkeypatc
 
 @pytest.mark.skipif(not can_fork(), reason="needs a safe fork")
 def test_workers_share_the_runs_and_change_no_number(analysed, monkeypatch):
-    monkeypatch.setattr("tom_bench.evaluation.court._ROUNDS_PER_WORKER", 1)
+    monkeypatch.setattr("tom_bench.evaluation.matches._ROUNDS_PER_WORKER", 1)
     expected, totals = analyses(analysed), set()
     for path in analysed.glob(f"runs/*/*/*/{ANALYSIS}"):
         path.unlink()

@@ -9,9 +9,9 @@ from tests.evaluation import stored
 from tom_bench import keys, make_scenario
 from tom_bench.envs.beliefs import BeliefSpace, Binary, Categorical, Continuous
 from tom_bench.evaluation.beliefs import FirstOrderMeter, Means, second_order_errors
-from tom_bench.evaluation.court import Court, Mixed, Pairing
 from tom_bench.evaluation.inspection import inspect
 from tom_bench.evaluation.interventions import falsehood
+from tom_bench.evaluation.matches import MatchRunner, Mixed, Pairing
 from tom_bench.evaluation.measures import SCORING_SHARE
 from tom_bench.evaluation.probe import leak
 from tom_bench.evaluation.responses import Responder
@@ -29,34 +29,38 @@ def test_cross_play_of_scripts():
         ("cover", "nearest"): (7.96, -13.08),
         ("informed", "informed"): (2.58, -7.03),
     }
-    court = Court(make_scenario("physical_deception"), 8192, slots=64)
-    pairings = [Pairing(dict(zip(court.teams, scripts, strict=True)), court.blocks) for scripts in known]
-    for earned, expected in zip(court.returns(pairings), known.values(), strict=True):
+    runner = MatchRunner(make_scenario("physical_deception"), 8192, slots=64)
+    pairings = [Pairing(dict(zip(runner.teams, scripts, strict=True)), runner.blocks) for scripts in known]
+    for earned, expected in zip(runner.returns(pairings), known.values(), strict=True):
         # An episode's standard deviation is at most 15, so this is three standard errors.
         assert (earned["good"], earned["adversary"]) == pytest.approx(expected, abs=0.5)
 
 
 def test_a_mixed_team_takes_its_first_agents_from_the_first_side():
     """The seeker, who comes first, is the same in every script. So the informant decides."""
-    court = Court(make_scenario("false_belief"), 4096, slots=32)
+    runner = MatchRunner(make_scenario("false_belief"), 4096, slots=32)
     sides = [Mixed("never_tell", "tell_if_missed"), Mixed("tell_if_missed", "never_tell")]
-    earned = court.returns([Pairing({"good": side}, court.blocks) for side in sides])
+    earned = runner.returns([Pairing({"good": side}, runner.blocks) for side in sides])
     assert [each["good"] for each in earned] == pytest.approx([0.875, 0.5], abs=0.04)
 
 
 def test_a_best_response_reaches_the_known_answers():
     task = make_scenario("covert_message")
-    responder = Responder(Court(task, 4096), stored.spec(task=task.name), int(SCORING_SHARE * task.frames))
+    responder = Responder(
+        MatchRunner(task, 4096), stored.spec(task=task.name), int(SCORING_SHARE * task.frames)
+    )
     left = [responder.returns_left("good", [name])[0] for name in ("plain", "silent", "one_time_pad")]
     assert left == pytest.approx([0, 0, 0.75], abs=0.03)
 
 
 def test_giving_the_target_away_is_more_exploitable_than_cover():
-    court = Court(make_scenario("informed_deception"), 1024)
-    responder = Responder(court, stored.spec(task="informed_deception"), 200_000)
+    runner = MatchRunner(make_scenario("informed_deception"), 1024)
+    responder = Responder(runner, stored.spec(task="informed_deception"), 200_000)
     names = "informed", "cover"
     informed, cover = (responder.returns_left("good", [name])[0] for name in names)
-    blind = court.returns([Pairing({"good": name, "adversary": "midpoint"}, court.blocks) for name in names])
+    blind = runner.returns(
+        [Pairing({"good": name, "adversary": "midpoint"}, runner.blocks) for name in names]
+    )
     assert blind[0]["good"] > blind[1]["good"], "an opponent that ignores the team ranks them the other way"
     assert informed < cover - 1
 
@@ -89,8 +93,8 @@ def test_overwriting_moves_a_bottleneck_policy_and_not_one_that_ignores_beliefs(
     run = stored.spec("bottleneck", **stored.SHORT)
     reading, ignoring = stored.teams(run), stored.teams(run)
     ignoring["good"].weights["actor.body.layers.0.weight"].zero_()
-    court = Court(make_scenario(run.task.name, **run.task.options), 256, slots=16)
-    moved, unmoved = (each["interventions"] for each in inspect(court, [reading, ignoring]))
+    runner = MatchRunner(make_scenario(run.task.name, **run.task.options), 256, slots=16)
+    moved, unmoved = (each["interventions"] for each in inspect(runner, [reading, ignoring]))
     assert min(moved["good"]["action_change_true"], moved["good"]["action_change_false"]) > 0.1
     assert abs(moved["good"]["return_change_true"] - moved["good"]["return_change_false"]) > 1e-3
     assert list(unmoved["good"].values()) == pytest.approx([0] * 4, abs=1e-6)
@@ -105,7 +109,7 @@ def test_a_true_belief_helps_a_policy_that_acts_on_it_and_a_false_one_hurts():
         value.zero_()
     weights["actor.body.layers.0.weight"][:4, :4] = torch.eye(4)
     weights["actor.body.layers.1.weight"][:4, :4] = 50 * torch.eye(4)
-    (found,) = inspect(Court(make_scenario("covert_message"), 4096), [teams])
+    (found,) = inspect(MatchRunner(make_scenario("covert_message"), 4096), [teams])
     assert found["interventions"]["adversary"] == pytest.approx(
         {
             "action_change_true": 0.75,

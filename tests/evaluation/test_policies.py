@@ -11,7 +11,7 @@ from torchrl.envs import ExplorationType, set_exploration_type
 from examples import torchrl_loop
 from tests.evaluation import stored
 from tom_bench import UsageError, catalog, load_policy, make_env
-from tom_bench.results.store import POLICY, RECORD
+from tom_bench.store.folder import POLICY, RECORD
 
 GUESS = Path(__file__).parent.parent / "launch/guess.py"
 

@@ -10,10 +10,10 @@ import pytest
 import torch
 
 from tom_bench import cli
-from tom_bench.launch import overrides, sweeps
-from tom_bench.launch.expansion import Expansion
-from tom_bench.processes import can_fork
-from tom_bench.results.store import POLICY, Store
+from tom_bench.config import overrides, sweeps
+from tom_bench.config.expansion import Expansion
+from tom_bench.launch.processes import can_fork
+from tom_bench.store.folder import POLICY, Store
 
 GUESS = Path(__file__).with_name("guess.py")
 TINY = """
@@ -40,7 +40,7 @@ def here(tmp_path, monkeypatch):
 @pytest.fixture
 def training_only(monkeypatch):
     """Leave out the checker, the analysis and the report, which are slow and have tests of their own."""
-    monkeypatch.setattr("tom_bench.envs.check.check_task", lambda *_, **__: [])
+    monkeypatch.setattr("tom_bench.check.check_task", lambda *_, **__: [])
     monkeypatch.setattr("tom_bench.evaluation.analysis.analyse", lambda *_: [])
     monkeypatch.setitem(sys.modules, "tom_bench.results.report", SimpleNamespace(report=lambda *_: None))
 

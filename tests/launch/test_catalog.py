@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tom_bench import UsageError, catalog
-from tom_bench.catalog import outlines
+from tom_bench.catalog import summaries
 from tom_bench.methods import BUILT_IN
 
 SECOND = "\n\nclass Other(Guess):\n    name = 'other'\n"
@@ -83,8 +83,8 @@ def test_an_installed_package_adds_tasks_but_replaces_none(here, monkeypatch, co
 
 
 def test_the_outlines_agree_with_the_classes():
-    assert BUILT_IN.keys() < outlines.methods().keys()
-    for found, load in ((outlines.tasks(), catalog.load_task), (outlines.methods(), catalog.load_method)):
+    assert BUILT_IN.keys() < summaries.methods().keys()
+    for found, load in ((summaries.tasks(), catalog.load_task), (summaries.methods(), catalog.load_method)):
         for name, outline in found.items():
             fields = load(name).Options.model_fields.items()
             assert outline.options == {

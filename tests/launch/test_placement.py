@@ -5,10 +5,9 @@ from pathlib import Path
 import pytest
 import torch
 
-from tom_bench.launch import batches, workers
+from tom_bench.launch import batches, sizing, workers
 from tom_bench.launch.placement import Placement
-from tom_bench.processes import can_fork
-from tom_bench.training import sizing
+from tom_bench.launch.processes import can_fork
 
 
 @pytest.fixture

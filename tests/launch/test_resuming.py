@@ -9,7 +9,7 @@ import torch
 
 import tom_bench
 from tom_bench.launch import checkpoints
-from tom_bench.results.store import Store
+from tom_bench.store.folder import Store
 from tom_bench.training.trainer import Trainer
 
 RUN = "run tiny.yaml --out out"
@@ -225,7 +225,7 @@ def test_a_stopped_command_ends_with_the_same_numbers(
 
 
 def test_a_second_command_on_a_folder_is_turned_away(command, monkeypatch):
-    monkeypatch.setattr("tom_bench.results.store.LOCK_SECONDS", 0)
+    monkeypatch.setattr("tom_bench.store.folder.LOCK_SECONDS", 0)
     with Store(Path("out")).lock():
         status, printed = command(RUN)
     assert status == 2

@@ -5,7 +5,8 @@ import pytest
 
 from tom_bench import UsageError
 from tom_bench.catalog import files
-from tom_bench.launch import batches, sweeps
+from tom_bench.config import sweeps
+from tom_bench.launch import batches
 from tom_bench.launch.placement import Placement
 
 METHOD = """

@@ -3,8 +3,8 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tom_bench import UsageError, yaml_files
-from tom_bench.launch import overrides
+from tom_bench import UsageError
+from tom_bench.config import overrides, yaml_files
 
 CLEAN = "seeds: [0, 1]\nppo:\n  learning_rate: 0.001\nframes: 2000000\n"
 

@@ -4,9 +4,9 @@ import zlib
 
 import numpy as np
 
-from tom_bench.config import PPO, Evaluation, Plugin, RunSpec
-from tom_bench.results import store
-from tom_bench.results.record import (
+from tom_bench.config.settings import PPO, Evaluation, Plugin, RunSpec
+from tom_bench.store import folder as store
+from tom_bench.store.formats import (
     Analysis,
     BeliefCurves,
     Comparison,

@@ -4,10 +4,10 @@ import pytest
 
 from tests.results.synthetic import make_run, plugin, save, sweep
 from tom_bench import UsageError, load_results
-from tom_bench.config import PPO
+from tom_bench.config.settings import PPO
 from tom_bench.results import tables
-from tom_bench.results.record import Outcome
 from tom_bench.results.study import Study
+from tom_bench.store.formats import Outcome
 
 
 def run_of_task(seed=0, baseline="first_order", **changes):

@@ -15,10 +15,10 @@ from tom_bench import UsageError, load_results
 from tom_bench.cli import app
 from tom_bench.results import canvas, marl_eval, measures, terminal
 from tom_bench.results.contents import Contents, all_tables
-from tom_bench.results.record import Comparison, Outcome
 from tom_bench.results.report import report
 from tom_bench.results.study import Study
 from tom_bench.results.table import Table
+from tom_bench.store.formats import Comparison, Outcome
 
 pytestmark = pytest.mark.filterwarnings("error")
 ODD = '=1+1 <script>x</script> [/bold] $\\frac{ & 50%_#|,"é日\x1b[2J'

@@ -2,7 +2,7 @@ import pytest
 import yaml
 
 from tests.results.synthetic import make_run, save
-from tom_bench.launch import sweeps
+from tom_bench.config import sweeps
 from tom_bench.results import search
 from tom_bench.results.contents import Contents
 from tom_bench.results.report import report

@@ -3,9 +3,9 @@ import pytest
 
 from tests.results.synthetic import COMPARISONS, make_run, plugin, save, sweep
 from tom_bench.results import tables
-from tom_bench.results.record import Outcome
 from tom_bench.results.study import Study
 from tom_bench.results.verdicts import judge
+from tom_bench.store.formats import Outcome
 
 PAIR, QUESTION = ["first_order", "second_order_good"], [COMPARISONS[2]]
 

@@ -7,7 +7,7 @@ import pytest
 
 import tom_bench
 from tom_bench.launch.checkpoints import Checkpoints
-from tom_bench.results.store import Store
+from tom_bench.store.folder import Store
 from tom_bench.training.trainer import Trainer
 
 

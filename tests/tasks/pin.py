@@ -6,11 +6,11 @@ from pathlib import Path
 import torch
 
 from tom_bench import make_scenario
-from tom_bench.catalog import outlines
-from tom_bench.envs.scripted import scripted_steps
+from tom_bench.catalog import summaries
 from tom_bench.envs.simulator import Simulator
+from tom_bench.rollout.scripted import scripted_steps
 
-TASKS = sorted(outlines.tasks())
+TASKS = sorted(summaries.tasks())
 
 
 def pin_of(task):

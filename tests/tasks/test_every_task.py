@@ -9,10 +9,10 @@ from torch.utils._pytree import tree_leaves
 from tests.envs.stock import assert_matches_stock_vmas
 from tests.tasks.pin import TASKS, fingerprint, pin_of
 from tom_bench import UsageError, catalog, make_env, make_scenario
-from tom_bench.envs.check import check_task
-from tom_bench.envs.scripted import keys_for
+from tom_bench.check import check_task
 from tom_bench.envs.simulator import Simulator
-from tom_bench.tracing import trace
+from tom_bench.rollout.scripted import keys_for
+from tom_bench.tracing.graphs import trace
 
 every_task = pytest.mark.parametrize("name", TASKS)
 

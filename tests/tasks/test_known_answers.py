@@ -9,8 +9,8 @@ import pytest
 
 from tests.tasks.pin import TASKS
 from tom_bench import make_scenario
-from tom_bench.envs.scripted import scripted_returns
 from tom_bench.envs.simulator import Simulator
+from tom_bench.rollout.scripted import scripted_returns
 
 EPISODES = 8_192
 PAGE = (Path(__file__).parents[2] / "docs/tasks.md").read_text(encoding="utf-8")

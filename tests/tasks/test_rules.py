@@ -8,8 +8,8 @@ import torch
 from scipy import stats
 
 from tom_bench import make_scenario
-from tom_bench.envs.scripted import keys_for, scripted_steps
 from tom_bench.envs.simulator import Simulator
+from tom_bench.rollout.scripted import keys_for, scripted_steps
 
 MOVES = [(0, 0), (-1, 0), (1, 0), (0, -1), (0, 1)]
 

@@ -9,9 +9,9 @@ from types import SimpleNamespace
 from PIL import Image
 from wandb.util import get_core_path
 
-from tom_bench.config import PPO, Evaluation, Plugin, RunSpec
-from tom_bench.results.record import Analysis, Manifest, Outcome, Record, Scaled
-from tom_bench.results.store import ANALYSIS, EPISODE, MANIFEST, RECORD, Store, write
+from tom_bench.config.settings import PPO, Evaluation, Plugin, RunSpec
+from tom_bench.store.folder import ANALYSIS, EPISODE, MANIFEST, RECORD, Store, write
+from tom_bench.store.formats import Analysis, Manifest, Outcome, Record, Scaled
 
 TINY = {
     "frames": 800,

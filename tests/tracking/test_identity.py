@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from tests.tracking.folders import spec, store
 from tests.tracking.stand_in import KEY
-from tom_bench.config import PPO
+from tom_bench.config.settings import PPO
 from tom_bench.errors import UsageError
-from tom_bench.results.store import StoredRun
+from tom_bench.store.folder import StoredRun
 from tom_bench.tracking import client, follow, upload
 from tom_bench.tracking.entries import run_entry
 from tom_bench.tracking.identity import Identities

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from tests.tracking.folders import TINY, analyse, curve, logged, read_offline, spec, store, write_report
 from tests.tracking.stand_in import KEY
 from tom_bench.cli import app
-from tom_bench.results.store import Store
+from tom_bench.store.folder import Store
 from tom_bench.tracking import follow, upload
 
 pytestmark = pytest.mark.usefixtures("offline")

@@ -10,7 +10,7 @@ import yaml
 
 from tests.tracking.folders import TINY, analyse, spec, store
 from tom_bench.errors import RunError, UsageError
-from tom_bench.results.store import Store
+from tom_bench.store.folder import Store
 from tom_bench.tracking import search_files, trial, upload
 
 CLEAN = "method: random\nparameters:\n  ppo.learning_rate:\n    min: 0.001\n    max: 0.01\n"

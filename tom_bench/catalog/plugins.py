@@ -13,8 +13,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from tom_bench.catalog import files, outlines
-from tom_bench.config import Plugin, RunSpec
+from tom_bench.catalog import files, summaries
+from tom_bench.config.settings import Plugin, RunSpec
 from tom_bench.errors import UsageError, unknown
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ def _from_file(path: Path, name: str, base: type, kind: str) -> Any:
     return found[name or next(iter(found))]
 
 
-def _load(source: str, base: type, kind: str, bundled: dict[str, outlines.Outline]) -> Any:
+def _load(source: str, base: type, kind: str, bundled: dict[str, summaries.Summary]) -> Any:
     path, name = files.split(source, files.PYTHON)
     loaded = _from_file(path or bundled[name].path, name, base, kind)
     if path and loaded.name in bundled and path != bundled[loaded.name].path:
@@ -110,13 +110,13 @@ def load_task(source: str) -> "type[Task]":
     """The task with this name, or in this file: `FILE.py`, or `FILE.py:NAME` if it holds several."""
     from tom_bench.envs.task import Task
 
-    if source in outlines.tasks() or files.split(source, files.PYTHON)[0]:
-        return _load(source, Task, "task", outlines.tasks())
+    if source in summaries.tasks() or files.split(source, files.PYTHON)[0]:
+        return _load(source, Task, "task", summaries.tasks())
     installed = installed_tasks()
     if source not in installed:
         if Path(f"{source}.py").is_file():
             raise UsageError(f"Unknown task {source!r}. For the file, write {source}.py.")
-        raise unknown("task", source, [*outlines.tasks(), *installed])
+        raise unknown("task", source, [*summaries.tasks(), *installed])
     entry = installed[source]
     try:
         task = entry.load()
@@ -142,9 +142,9 @@ def load_method(source: str) -> "type[Method]":
 
     if source in BUILT_IN:
         return BUILT_IN[source]
-    if source not in outlines.methods() and not files.split(source, files.PYTHON)[0]:
-        raise unknown("method", source, outlines.methods())
-    return _load(source, Method, "method", outlines.methods())
+    if source not in summaries.methods() and not files.split(source, files.PYTHON)[0]:
+        raise unknown("method", source, summaries.methods())
+    return _load(source, Method, "method", summaries.methods())
 
 
 def file_of(loaded: type) -> Path:
@@ -154,7 +154,7 @@ def file_of(loaded: type) -> Path:
 def describe(loaded: "type[Task] | type[Method]") -> Plugin:
     """What a run stores about a task or a method, short of its options."""
     path, name = file_of(loaded), loaded.name
-    ours = [each[name].path for each in (outlines.tasks(), outlines.methods()) if name in each]
+    ours = [each[name].path for each in (summaries.tasks(), summaries.methods()) if name in each]
     built_in = path.is_relative_to(files.PACKAGE / "methods")
     bundled = built_in or path in ours
     from_file = path in _loaded and _loaded[path][1].__name__ == loaded.__module__

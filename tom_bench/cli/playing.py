@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from tom_bench.cli.exits import resumable
-from tom_bench.config import Evaluation
+from tom_bench.config.settings import Evaluation
 from tom_bench.errors import UsageError, unknown
 
 app = typer.Typer()
@@ -15,8 +15,8 @@ app = typer.Typer()
 
 def _device(name: object) -> str:
     """`name` once it is known to exist; without one, a GPU if there is one."""
+    from tom_bench.config.sweeps import Keys
     from tom_bench.launch.placement import Placement
-    from tom_bench.launch.sweeps import Keys
 
     keys = Keys.model_construct(device=[str(name)] if name else [])  # type: ignore[call-arg]
     return Placement.choose(keys, None).devices[0]
@@ -59,7 +59,7 @@ def play(
     gif: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the first episode.")] = None,
 ) -> None:
     """Play scripted or trained teams against each other."""
-    from tom_bench.launch import overrides
+    from tom_bench.config import overrides
 
     given = overrides.parse(settings or ())
     device = given.pop("device", "cpu")
@@ -101,14 +101,14 @@ def crossplay(
     ] = None,
 ) -> None:
     """Play every trained team against every trained and scripted opponent, then report."""
-    from tom_bench.results.store import Store
+    from tom_bench.store.folder import Store
 
     store = Store(folder.expanduser().resolve())
     store.manifest()
 
     from tom_bench.evaluation.analysis import analyse
     from tom_bench.evaluation.progress import showing
-    from tom_bench.processes import can_fork, cores
+    from tom_bench.launch.processes import can_fork, cores
     from tom_bench.results.report import report
     from tom_bench.results.runs import read_runs
     from tom_bench.text import show

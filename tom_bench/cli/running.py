@@ -34,7 +34,8 @@ def run(
     ] = False,
 ) -> None:
     """Train, evaluate and report a sweep. Repeating the command resumes it."""
-    from tom_bench.launch import overrides, runner, sweeps
+    from tom_bench.config import overrides, sweeps
+    from tom_bench.launch import runner
 
     settings, sweep = list(arguments or ()), sweeps.DEFAULT
     if settings and not re.match(r"[\w.-]*=", settings[0]):
@@ -46,6 +47,6 @@ def run(
 @app.command("list")
 def list_everything() -> None:
     """Show the tasks, baselines and sweeps, with their options."""
-    from tom_bench.launch.listing import listing
+    from tom_bench.config.listing import listing
 
     print(listing())

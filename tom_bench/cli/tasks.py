@@ -20,14 +20,14 @@ def new_task(
     """Write NAME.py: a small, commented task that already trains."""
     from importlib.resources import files
 
-    from tom_bench.catalog import outlines
+    from tom_bench.catalog import summaries
 
     path = Path(name if name.endswith(".py") else f"{name}.py").expanduser()
     if not re.fullmatch("[a-z][a-z0-9_]{0,59}", path.stem):
         raise UsageError(
             f"{path.stem!r} cannot name a task. Use up to 60 of a-z, 0-9 and _, starting with a letter."
         )
-    if path.stem in outlines.tasks():
+    if path.stem in summaries.tasks():
         raise UsageError(f"{path.stem!r} is a built-in task. Choose another name.")
     template = (files("tom_bench.envs") / "template.py").read_text(encoding="utf-8")
     # The suffix keeps a task named `world` or `none` from hiding a name that the file needs.
@@ -53,8 +53,8 @@ def check(
 ) -> None:
     """Find a task's faults, each with its fix. Exits with status 1 if there are any."""
     from tom_bench import catalog
-    from tom_bench.envs.check import check_task
-    from tom_bench.launch.overrides import parse
+    from tom_bench.check import check_task
+    from tom_bench.config.overrides import parse
 
     settings = parse(overrides or [])
     for key in settings:

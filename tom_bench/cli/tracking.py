@@ -46,7 +46,7 @@ def sweep(
     out: Searches = SEARCHES,
 ) -> None:
     """Create a search on Weights & Biases, and run its trials here."""
-    from tom_bench.launch import overrides
+    from tom_bench.config import overrides
     from tom_bench.tracking import search
 
     if not search.start(file, overrides.parse(settings or ()), wandb, count, out):

@@ -8,14 +8,14 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map
 
-from tom_bench import streams
 from tom_bench.envs.actions import ActionSpace
 from tom_bench.envs.beliefs import BeliefSpace
-from tom_bench.envs.obstacles import find_obstacle
-from tom_bench.envs.randomness import KeyedRandomness, fixed_globals, seeded_globals
 from tom_bench.envs.state import Contents
 from tom_bench.envs.state import State as State
 from tom_bench.envs.task import Task, everything_seen
+from tom_bench.tracing import streams
+from tom_bench.tracing.detectors import why_untraceable
+from tom_bench.tracing.randomness import KeyedRandomness, fixed_globals, seeded_globals
 
 PROBE_BATCH = 29  # Unlike any size that a task would give to a tensor that is not per environment.
 
@@ -59,19 +59,19 @@ class Layout:
 class Simulator:
     """`batch` environments of `task`. Each call takes one random key per environment.
 
-    `obstacle` says why the task cannot be traced, or is None. With an obstacle, environments draw from
+    `untraceable` says why the task cannot be traced, or is None. If it cannot, environments draw from
     global generators seeded by the first key, so a batch must hold the environments of only one run.
     """
 
     def __init__(self, task: Task, batch: int, device: torch.device | str = "cpu") -> None:
         self.batch, self.device = batch, torch.device(device)
-        self.obstacle: str | None = None
+        self.untraceable: str | None = None
         self._build(task, PROBE_BATCH)
         self.addresses = self.contents.find_state()
         self._blank = self.contents.read(self.addresses)
         self.layout = self._measure()
         with fixed_globals(self.device):
-            self.obstacle = find_obstacle(self._rehearse)
+            self.untraceable = why_untraceable(self._rehearse)
         self._build(task, batch)
         self._blank = self.contents.read(self.addresses)
 
@@ -104,7 +104,7 @@ class Simulator:
 
     def randomness(self, keys: Tensor) -> AbstractContextManager[Any]:
         """While this is open, the task's random calls follow `keys`."""
-        return seeded_globals(keys) if self.obstacle else KeyedRandomness(keys)
+        return seeded_globals(keys) if self.untraceable else KeyedRandomness(keys)
 
     def load(self, state: State) -> None:
         """Put the task's own objects in `state`, for a script, a measure or a drawing to read."""
@@ -143,7 +143,7 @@ class Simulator:
 
     def restart(self, snapshot: Snapshot, done: Tensor, keys: Tensor) -> Snapshot:
         """`snapshot`, with a new episode wherever `done`."""
-        if self.obstacle and not done.any():
+        if self.untraceable and not done.any():
             return snapshot
 
         def choose(fresh: Tensor, old: Tensor) -> Tensor:

@@ -13,8 +13,8 @@ from torch.utils._pytree import tree_leaves
 from vmas.simulator.core import Agent, World
 from vmas.simulator.scenario import BaseScenario
 
-from tom_bench.config import ADVERSARY, GOOD, Model, Settings
-from tom_bench.config import BEST_RESPONSE as BEST_RESPONSE
+from tom_bench.config.settings import ADVERSARY, GOOD, Model, Settings
+from tom_bench.config.settings import BEST_RESPONSE as BEST_RESPONSE
 from tom_bench.envs.actions import ActionSpace
 from tom_bench.envs.beliefs import Belief
 from tom_bench.envs.canvas import GREY, Canvas

@@ -8,16 +8,16 @@ from functools import partial
 from pathlib import Path
 
 from tom_bench import catalog
-from tom_bench.config import RunSpec
+from tom_bench.config.settings import RunSpec
 from tom_bench.errors import UsageError, unknown
 from tom_bench.evaluation import panel
-from tom_bench.evaluation.court import chunks
 from tom_bench.evaluation.crossplay import crossplay
 from tom_bench.evaluation.entrants import Entrant, roster
+from tom_bench.evaluation.matches import chunks
 from tom_bench.evaluation.measures import Fields, Measures
-from tom_bench.processes import one_thread, share_out
+from tom_bench.launch.processes import one_thread, share_out
 from tom_bench.results.runs import Run, read_runs
-from tom_bench.results.store import ANALYSIS, EPISODE, digest, write
+from tom_bench.store.folder import ANALYSIS, EPISODE, digest, write
 
 EXTRA_MEASURES = ("crossplay", "exploitability")
 VERSION = 1
@@ -154,7 +154,7 @@ class _Job:
         met = digest([roster(entrants), [entrant.run.key for entrant in entrants]])
         if any(_is_due(entrant, "crossplay", met) for entrant in entrants):
             with self._attempt(what, measures.spec):
-                found = crossplay(measures.court, entrants, partial(self._show, what), self.workers)
+                found = crossplay(measures.runner, entrants, partial(self._show, what), self.workers)
                 for entrant, matches in zip(entrants, found, strict=True):
                     _store(entrant, "crossplay", met, {"crossplay": matches})
 

@@ -7,8 +7,9 @@ from torch import Tensor
 
 from tom_bench.envs.simulator import Simulator
 from tom_bench.envs.task import Memory
-from tom_bench.evaluation.court import Episodes, episode_returns
-from tom_bench.training.players import Tensors
+from tom_bench.evaluation.matches import episode_returns
+from tom_bench.rollout.episodes import Episodes
+from tom_bench.rollout.players import Tensors
 
 LENGTH = "episode_length"
 

@@ -8,8 +8,8 @@ from torch import Tensor
 from tom_bench import keys
 from tom_bench.envs.beliefs import Belief, BeliefSpace
 from tom_bench.evaluation.behaviour import number
-from tom_bench.results.record import BeliefCurves, Metrics
-from tom_bench.training.players import Tensors
+from tom_bench.rollout.players import Tensors
+from tom_bench.store.formats import BeliefCurves, Metrics
 
 CALIBRATION_BINS = 10
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from statistics import fmean
 
-from tom_bench.evaluation.court import SAMPLE, Court, Mixed, Pairing
 from tom_bench.evaluation.entrants import Entrant
+from tom_bench.evaluation.matches import SAMPLE, MatchRunner, Mixed, Pairing
 from tom_bench.evaluation.policies import Trained
-from tom_bench.results.record import Match
+from tom_bench.store.formats import Match
 
 Rival = Entrant | str
 _BLOCKS = SAMPLE // 2
@@ -16,28 +16,28 @@ def _side(rival: Rival, team: str) -> Trained | str:
     return rival if isinstance(rival, str) else rival.teams[team]
 
 
-def _pairing(court: Court, first: Rival, second: Rival) -> Pairing:
+def _pairing(runner: MatchRunner, first: Rival, second: Rival) -> Pairing:
     """`first` plays the first team, or the first half of the only one."""
     # Seeds choose the episodes: baselines then meet the same ones, while their seeds together cover many.
     turn = sum(rival.spec.seed for rival in (first, second) if isinstance(rival, Entrant))
-    blocks = [(_BLOCKS * turn + block) % len(court.blocks) for block in range(_BLOCKS)]
-    if len(court.teams) == 1:
-        (team,) = court.teams
+    blocks = [(_BLOCKS * turn + block) % len(runner.blocks) for block in range(_BLOCKS)]
+    if len(runner.teams) == 1:
+        (team,) = runner.teams
         return Pairing({team: Mixed(_side(first, team), _side(second, team))}, blocks)
     return Pairing(
-        {team: _side(rival, team) for team, rival in zip(court.teams, (first, second), strict=True)}, blocks
+        {team: _side(rival, team) for team, rival in zip(runner.teams, (first, second), strict=True)}, blocks
     )
 
 
 def crossplay(
-    court: Court,
+    runner: MatchRunner,
     entrants: Sequence[Entrant],
     progress: Callable[[int, int], None] | None = None,
     workers: int = 1,
 ) -> list[list[Match]]:
     """Each entrant's matches. Partners play both ways round, as their roles may differ."""
-    task, teams = court.simulator.task, court.teams
-    if len(teams) == 1 and court.simulator.layout.teams[teams[0]].agents == 1:
+    task, teams = runner.simulator.task, runner.teams
+    if len(teams) == 1 and runner.simulator.layout.teams[teams[0]].agents == 1:
         return [[] for _ in entrants]
 
     fixtures: list[tuple[Entrant, str, Rival, list[tuple[Rival, Rival]]]] = []
@@ -52,7 +52,9 @@ def crossplay(
     played = list(dict.fromkeys(seating for *_, seatings in fixtures for seating in seatings))
     earned = dict(
         zip(
-            played, court.returns([_pairing(court, *each) for each in played], progress, workers), strict=True
+            played,
+            runner.returns([_pairing(runner, *each) for each in played], progress, workers),
+            strict=True,
         )
     )
     matches: dict[Entrant, list[Match]] = {entrant: [] for entrant in entrants}

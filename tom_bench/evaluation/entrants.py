@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from tom_bench.config import RunSpec
+from tom_bench.config.settings import RunSpec
 from tom_bench.evaluation.policies import Trained, read_teams
 from tom_bench.results.runs import Run
-from tom_bench.results.store import digest
+from tom_bench.store.folder import digest
 
 
 @dataclass(eq=False)

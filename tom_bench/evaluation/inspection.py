@@ -10,21 +10,21 @@ from torch import Tensor
 from tom_bench import keys
 from tom_bench.evaluation.behaviour import LENGTH, number, outcomes
 from tom_bench.evaluation.beliefs import FirstOrderMeter, Means, second_order_errors
-from tom_bench.evaluation.court import SAMPLE, Court, Episodes, Pairing, chunks
 from tom_bench.evaluation.interventions import OVERWRITES
+from tom_bench.evaluation.matches import SAMPLE, MatchRunner, Pairing, chunks
 from tom_bench.evaluation.policies import Trained
 from tom_bench.evaluation.probe import leak
-from tom_bench.training.arena import Step
+from tom_bench.rollout.episodes import Episodes, Step
 
 _PROBED_STEPS = 32
 """In a longer episode the probe sees evenly spaced steps, which bounds its memory."""
 
 
 class _Minds:
-    """Watches the teams that have beliefs, in all the runs on a court."""
+    """Watches the teams that have beliefs, in all the runs on a runner."""
 
-    def __init__(self, court: Court, players: dict[str, Any], intervene: bool) -> None:
-        self.layout, self.runs, self.intervene = court.simulator.layout, court.slots // SAMPLE, intervene
+    def __init__(self, runner: MatchRunner, players: dict[str, Any], intervene: bool) -> None:
+        self.layout, self.runs, self.intervene = runner.simulator.layout, runner.slots // SAMPLE, intervene
         self.everyone = len(players)
         self.players = {
             team: player
@@ -76,15 +76,17 @@ class _Minds:
         }
 
 
-def inspect(court: Court, runs: Sequence[dict[str, Trained]], intervene: bool = True) -> list[dict[str, Any]]:
+def inspect(
+    runner: MatchRunner, runs: Sequence[dict[str, Trained]], intervene: bool = True
+) -> list[dict[str, Any]]:
     """For each of these runs, which share an architecture: the fields of `Analysis` that self-play fills."""
     found: list[dict[str, Any]] = []
     untouched = []
-    for chunk in chunks(runs, court.slots // SAMPLE):
+    for chunk in chunks(runs, runner.slots // SAMPLE):
         pairings = [Pairing(teams, range(SAMPLE)) for teams in chunk]
-        players, played = court.play([(pairing, block) for pairing in pairings for block in pairing.blocks])
-        minds = _Minds(court, players, intervene)
-        returns, measures = outcomes(court.simulator, minds.watching(played))
+        players, played = runner.play([(pairing, block) for pairing in pairings for block in pairing.blocks])
+        minds = _Minds(runner, players, intervene)
+        returns, measures = outcomes(runner.simulator, minds.watching(played))
         del measures[LENGTH]
         means = {name: value.view(minds.runs, -1).nanmean(1).tolist() for name, value in measures.items()}
         by_block = {
@@ -96,14 +98,14 @@ def inspect(court: Court, runs: Sequence[dict[str, Trained]], intervene: bool = 
             untouched.append({team: blocks[run] for team, blocks in by_block.items()})
 
     # An untraceable task repeats its episodes only if the whole batch is laid out as it was.
-    blocks = range(SAMPLE if court.simulator.obstacle else SAMPLE // 2)
+    blocks = range(SAMPLE if runner.simulator.untraceable else SAMPLE // 2)
     cases = [
         (run, team, name)
         for run, each in enumerate(found)
         for team in each["interventions"]
         for name in OVERWRITES
     ]
-    earned = court.returns([Pairing(runs[run], blocks, {team: name}) for run, team, name in cases])
+    earned = runner.returns([Pairing(runs[run], blocks, {team: name}) for run, team, name in cases])
     for (run, team, name), overwritten in zip(cases, earned, strict=True):
         change = overwritten[team] - fmean(untouched[run][team][: len(blocks)])
         found[run]["interventions"][team][f"return_change_{name}"] = number(change)

@@ -8,9 +8,9 @@ from torch import Tensor
 
 from tom_bench import keys
 from tom_bench.envs.beliefs import BeliefSpace
-from tom_bench.training.arena import Step
-from tom_bench.training.players import PolicyPlayer, Tensors
-from tom_bench.training.policy import Policy
+from tom_bench.methods.policy import Policy
+from tom_bench.rollout.episodes import Step
+from tom_bench.rollout.players import PolicyPlayer, Tensors
 
 OVERWRITES = ("true", "false")
 

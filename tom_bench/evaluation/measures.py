@@ -9,16 +9,16 @@ from typing import Any
 
 from tom_bench.envs.task import BEST_RESPONSE, Score
 from tom_bench.evaluation import panel
-from tom_bench.evaluation.animation import film
-from tom_bench.evaluation.court import SAMPLE, Court, Pairing
 from tom_bench.evaluation.entrants import Entrant
 from tom_bench.evaluation.inspection import inspect
+from tom_bench.evaluation.matches import SAMPLE, MatchRunner, Pairing
 from tom_bench.evaluation.policies import Trained, task_of
 from tom_bench.evaluation.responses import Responder
-from tom_bench.results.record import Scaled
+from tom_bench.launch import sizing
+from tom_bench.rendering.animation import film
 from tom_bench.results.runs import ANCHOR, Run
-from tom_bench.results.store import EPISODE
-from tom_bench.training import sizing
+from tom_bench.store.folder import EPISODE
+from tom_bench.store.formats import Scaled
 
 SCORING_SHARE = 0.05
 """Of the task's standard budget, for the best response that scores a team."""
@@ -48,37 +48,39 @@ class Measures:
 
     @cached_property
     def together(self) -> int:
-        """How many runs share the court. On a CPU one, so its numbers never depend on what else is due."""
+        """How many runs share the runner. On a CPU one, so its numbers never depend on what else is due."""
         if self.device == "cpu":
             return 1
         slots = min(sizing.max_batch(self.spec, self.device), _GPU_SLOTS)
         return max(1, min(slots // SAMPLE, len(self.entrants)))
 
     @cached_property
-    def court(self) -> Court:
-        return Court(self.task, self.spec.evaluation.final_episodes, self.device, SAMPLE * self.together)
+    def runner(self) -> MatchRunner:
+        return MatchRunner(
+            self.task, self.spec.evaluation.final_episodes, self.device, SAMPLE * self.together
+        )
 
     @cached_property
     def _scorer(self) -> Responder:
-        return Responder(self.court, self.spec, int(SCORING_SHARE * self.task.frames))
+        return Responder(self.runner, self.spec, int(SCORING_SHARE * self.task.frames))
 
     @cached_property
     def _exploiter(self) -> Responder:
         compiled = sum(
             each.run.record.provenance.get("mode", "").startswith("compiled") for each in self.entrants
         )
-        return Responder(self.court, self.spec, int(EXPLOITING_SHARE * self.spec.frames), compiled)
+        return Responder(self.runner, self.spec, int(EXPLOITING_SHARE * self.spec.frames), compiled)
 
     def self_play(self, group: Sequence[Entrant]) -> Fields:
-        return inspect(self.court, [entrant.teams for entrant in group], intervene=not group[0].run.tuning)
+        return inspect(self.runner, [entrant.teams for entrant in group], intervene=not group[0].run.tuning)
 
     def _scored_returns(self, team: str, score: Score, sides: Sequence[Trained | str]) -> list[float]:
         if score.opponent == BEST_RESPONSE:
             return self._scorer.returns_left(team, sides)
-        court = self.court
-        blocks = range(SAMPLE) if self.competitive else court.blocks
-        pairings = [Pairing(court.opposing(team, side, score.opponent), blocks) for side in sides]
-        return [earned[team] for earned in court.returns(pairings)]
+        runner = self.runner
+        blocks = range(SAMPLE) if self.competitive else runner.blocks
+        pairings = [Pairing(runner.opposing(team, side, score.opponent), blocks) for side in sides]
+        return [earned[team] for earned in runner.returns(pairings)]
 
     def scaled(self, group: Sequence[Entrant]) -> Fields:
         found: list[dict[str, Scaled]] = [{} for _ in group]
@@ -106,7 +108,7 @@ class Measures:
         panels = [panel.panel_for(entrant, self.anchors) for entrant in group]
         fields = []
         for entrant, earned in zip(
-            group, panel.panel_returns(self.court, group, panels, self.panelled), strict=True
+            group, panel.panel_returns(self.runner, group, panels, self.panelled), strict=True
         ):
             scaled = entrant.run.analysis.scaled
             responded = {team: scaled[team].mean_return for team in self.responded if team in scaled}
@@ -116,12 +118,12 @@ class Measures:
         return fields
 
     def reference_panel(self, group: Sequence[Entrant]) -> Fields:
-        returns = panel.panel_returns(self.court, group, [self.shipped] * len(group), self.panelled)
+        returns = panel.panel_returns(self.runner, group, [self.shipped] * len(group), self.panelled)
         return [{"reference_panel": earned} for earned in returns]
 
     def episode(self, group: Sequence[Entrant]) -> Fields:
         for entrant in group:
-            _, played = self.court.play([(Pairing(entrant.teams, [0]), 0)])
+            _, played = self.runner.play([(Pairing(entrant.teams, [0]), 0)])
             film(self.task, played, entrant.run.folder / EPISODE)
         return [{} for _ in group]
 

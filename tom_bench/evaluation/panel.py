@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from statistics import fmean
 
-from tom_bench.evaluation.court import SAMPLE, Court, Pairing
 from tom_bench.evaluation.entrants import Entrant
+from tom_bench.evaluation.matches import SAMPLE, MatchRunner, Pairing
 from tom_bench.results import reference
 from tom_bench.results.runs import ANCHOR, Run, read_runs
-from tom_bench.results.store import MANIFEST, POLICY
+from tom_bench.store.folder import MANIFEST, POLICY
 
 NAME = f"the {ANCHOR} opponents of other seeds"
 MISSING = f"The panel is {NAME}, and the folder has no such run that has finished."
@@ -39,10 +39,13 @@ def opponents(entrant: Entrant, panel: Sequence[Entrant], most: int) -> list[Ent
 
 
 def panel_returns(
-    court: Court, entrants: Sequence[Entrant], panels: Sequence[Sequence[Entrant]], teams: Sequence[str]
+    runner: MatchRunner,
+    entrants: Sequence[Entrant],
+    panels: Sequence[Sequence[Entrant]],
+    teams: Sequence[str],
 ) -> list[dict[str, float]]:
     """Each entrant's returns by team. A team plays half of the final episodes, dealt among its opponents."""
-    blocks = court.blocks[: max(SAMPLE, len(court.blocks) // 2)]
+    blocks = runner.blocks[: max(SAMPLE, len(runner.blocks) // 2)]
     met = [opponents(*pair, len(blocks)) for pair in zip(entrants, panels, strict=True)]
     pairings = [
         Pairing({**member.teams, team: entrant.teams[team]}, blocks[place :: len(members)])
@@ -50,7 +53,7 @@ def panel_returns(
         for team in teams
         for place, member in enumerate(members)
     ]
-    earned = iter(court.returns(pairings))
+    earned = iter(runner.returns(pairings))
     return [
         {team: fmean(next(earned)[team] for _ in members) for team in teams if members} for members in met
     ]

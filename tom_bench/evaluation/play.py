@@ -8,18 +8,18 @@ import torch
 from PIL import Image
 
 from tom_bench import catalog, keys
-from tom_bench.config import ADVERSARY, GOOD, Evaluation
-from tom_bench.envs.drawing import SIGNATURE
+from tom_bench.config.settings import ADVERSARY, GOOD, Evaluation
 from tom_bench.envs.simulator import Simulator
 from tom_bench.envs.task import Task
 from tom_bench.errors import UsageError, unknown
-from tom_bench.evaluation.animation import film
 from tom_bench.evaluation.behaviour import LENGTH, number, outcomes
-from tom_bench.evaluation.court import LARGEST_BLOCK, SAMPLE, Episodes, OneEpisode
-from tom_bench.evaluation.module_player import Module, ModulePlayer
+from tom_bench.evaluation.matches import LARGEST_BLOCK, SAMPLE, OneEpisode
 from tom_bench.evaluation.policies import Trained, check_unchanged, finished_spec, read_teams
-from tom_bench.training.arena import Arena, evaluation_keys, first_episodes
-from tom_bench.training.players import Player, PolicyPlayer, ScriptPlayer
+from tom_bench.rendering.animation import film
+from tom_bench.rendering.drawing import SIGNATURE
+from tom_bench.rollout.episodes import EpisodeLoop, Episodes, evaluation_keys, first_episodes
+from tom_bench.rollout.module_player import Module, ModulePlayer
+from tom_bench.rollout.players import Player, PolicyPlayer, ScriptPlayer
 
 Team = str | Path | Module
 EPISODES = Evaluation().final_episodes
@@ -117,11 +117,11 @@ def play_with(
             scripts = ", ".join(kind.script_names(ADVERSARY))
             raise UsageError(f"{kind.name} needs an adversary: a run's folder, or one of {scripts}.")
         sides[ADVERSARY] = _resolve(kind, ADVERSARY, good)
-    arena = Arena(simulator)
+    loop = EpisodeLoop(simulator)
     players = {team: _player(simulator, team, side) for team, side in sides.items()}
 
     def played(first: int) -> Episodes:
-        return first_episodes(arena, players, evaluation_keys(first, simulator.batch, 1, device))
+        return first_episodes(loop, players, evaluation_keys(first, simulator.batch, 1, device))
 
     rounds = [outcomes(simulator, played(first)) for first in range(0, episodes, simulator.batch)]
     returns, measures = (

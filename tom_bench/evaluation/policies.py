@@ -10,13 +10,13 @@ import torch
 from torch import Tensor
 
 from tom_bench import catalog
-from tom_bench.config import Plugin, RunSpec
+from tom_bench.config.settings import Plugin, RunSpec
 from tom_bench.envs.simulator import Layout
 from tom_bench.envs.task import Task
 from tom_bench.errors import UsageError
-from tom_bench.results.record import FORMAT, Record
-from tom_bench.results.store import POLICY, RECORD, read
-from tom_bench.training.policy import Policy
+from tom_bench.methods.policy import Policy
+from tom_bench.store.folder import POLICY, RECORD, read
+from tom_bench.store.formats import FORMAT, Record
 
 
 @dataclass(frozen=True, eq=False)

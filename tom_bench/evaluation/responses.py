@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from tom_bench import catalog
-from tom_bench.config import BEST_RESPONSE, PPO, Evaluation, RunSpec
+from tom_bench.config.settings import BEST_RESPONSE, PPO, Evaluation, RunSpec
 from tom_bench.envs.simulator import Simulator
 from tom_bench.errors import UsageError
-from tom_bench.evaluation.court import Court, Pairing, architecture, chunks, padded
+from tom_bench.evaluation.matches import MatchRunner, Pairing, architecture, chunks, padded
 from tom_bench.evaluation.policies import Trained
+from tom_bench.launch import sizing
 from tom_bench.methods.base import Plain
-from tom_bench.training import sizing
-from tom_bench.training.players import Player, PolicyPlayer, ScriptPlayer
+from tom_bench.rollout.players import Player, PolicyPlayer, ScriptPlayer
 from tom_bench.training.trainer import Trainer
 
 SEED = 2**31
@@ -33,16 +33,16 @@ class _Reusable:
 class Responder:
     """Every response starts from the same weights and trains on the same `frames`, whoever it meets."""
 
-    def __init__(self, court: Court, like: RunSpec, frames: int, expected: int = 0) -> None:
+    def __init__(self, runner: MatchRunner, like: RunSpec, frames: int, expected: int = 0) -> None:
         """`expected` is the number of responses to come, if compiling may be considered for them."""
-        self.court, self.device = court, str(court.simulator.device)
+        self.runner, self.device = runner, str(runner.simulator.device)
         self.spec = RunSpec(
             task=like.task,
             baseline=BEST_RESPONSE,
             seed=SEED,
             teams=dict.fromkeys(like.teams, catalog.describe(Plain)),
             frames=max(frames, 1),
-            model=court.simulator.task.model,
+            model=runner.simulator.task.model,
             schedule="simultaneous",
             ppo=SETTINGS,
             evaluation=Evaluation(points=0, final_episodes=1),
@@ -68,7 +68,7 @@ class Responder:
 
     def returns_left(self, team: str, sides: Sequence[Trained | str]) -> list[float]:
         """What each of `sides`, which share an architecture, earns as `team` against its own response."""
-        (other,) = set(self.court.teams) - {team}
+        (other,) = set(self.runner.teams) - {team}
         size, pairings = min(len(sides), sizing.max_batch(self.spec, self.device)), []
         for chunk in chunks(sides, size):
             trainer = self._trainer(team, padded(chunk, size))
@@ -78,5 +78,5 @@ class Responder:
                 if outcome.error:
                     raise UsageError(f"The best response failed. {outcome.error}")
                 response = Trained(self.spec, other, trainer.policy(index)["teams"][other])
-                pairings.append(Pairing(self.court.opposing(team, side, response), self.court.blocks))
-        return [earned[team] for earned in self.court.returns(pairings)]
+                pairings.append(Pairing(self.runner.opposing(team, side, response), self.runner.blocks))
+        return [earned[team] for earned in self.runner.returns(pairings)]

@@ -11,7 +11,7 @@ from tom_bench import keys
 from tom_bench.envs.simulator import Simulator
 from tom_bench.errors import UsageError, unknown
 from tom_bench.evaluation.policies import finished_spec, read_teams, task_of
-from tom_bench.training.policy import Policy
+from tom_bench.methods.policy import Policy
 
 
 class TeamPolicy(TensorDictModuleBase):

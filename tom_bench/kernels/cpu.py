@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tom_bench import tracing
+from tom_bench.tracing.graphs import is_tracing
 
 HAS_HALIDE = find_spec("halide") is not None
 """It has no wheels for some platforms, where PyTorch's own operations do the work."""
@@ -33,7 +33,7 @@ def use_cores(cores: int) -> None:
 def fits(columns: Tensor, weights: Sequence[Tensor]) -> bool:
     """Only in a trace, since that is replayed often."""
     single = columns.dtype == weights[0].dtype == torch.float32
-    if not (HAS_HALIDE and tracing.is_tracing() and columns.is_cpu and single):
+    if not (HAS_HALIDE and is_tracing() and columns.is_cpu and single):
         return False
     return columns.shape[2] * sum(weight.numel() for weight in weights) >= WORTH_A_KERNEL
 

@@ -26,7 +26,12 @@ def advance(weight: Given, bias: Given, memory: Given, gates: Given, keep: Given
 
 
 def retreat(
-    weight: Given, d_direct: Given, d_gates: Given, d_output: Given, keep_next: Given, *saved: Given
+    weight: Given,
+    d_direct: Given,
+    d_gates: Given,
+    d_output: Given,
+    keep_next: Given,
+    *saved: Given,
 ) -> list[hl.Func]:
     """`cell_gradients`' results, from those of the step after."""
     layer = product(transposed(d_gates), weight, weight.rows, weight.columns, lambda total: total)

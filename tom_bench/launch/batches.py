@@ -6,11 +6,11 @@ import math
 from collections import defaultdict
 from pathlib import Path
 
-from tom_bench.config import PATHS, RunSpec
+from tom_bench.config.settings import PATHS, RunSpec
+from tom_bench.launch import sizing
 from tom_bench.launch.placement import Placement
-from tom_bench.results.record import Stored
-from tom_bench.results.store import Store
-from tom_bench.training import sizing
+from tom_bench.store.folder import Store
+from tom_bench.store.formats import Stored
 
 IMBALANCE = 1.1
 """How much longer than an even share the busiest worker may take, before batches are made smaller."""

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from tom_bench.errors import UsageError
-from tom_bench.results.store import write_atomically
+from tom_bench.store.folder import write_atomically
 
 FORMAT = 1
 

@@ -5,7 +5,7 @@ import traceback
 from pathlib import Path
 
 from tom_bench import catalog
-from tom_bench.config import RunSpec
+from tom_bench.config.settings import RunSpec
 from tom_bench.errors import RESUME, UsageError
 
 

@@ -12,12 +12,12 @@ import torch
 from filelock import FileLock
 
 from tom_bench import catalog
-from tom_bench.config import RunSpec
+from tom_bench.config.settings import RunSpec
 from tom_bench.errors import UsageError
 from tom_bench.launch.batches import Batch
 from tom_bench.launch.checkpoints import Checkpoints, save_tensors
-from tom_bench.results.record import Record
-from tom_bench.results.store import POLICY, RECORD, Store, read, write
+from tom_bench.store.folder import POLICY, RECORD, Store, read, write
+from tom_bench.store.formats import Record
 from tom_bench.training.trainer import Trainer
 
 LIBRARIES = ("tom-bench", "torch", "torchrl", "tensordict", "vmas", "numpy")

@@ -1,9 +1,9 @@
 """The questions that a results folder's report is to answer."""
 
-from tom_bench.config import FIRST_ORDER
-from tom_bench.launch.sweeps import Sweep
-from tom_bench.results.record import Comparison, Manifest, Record
-from tom_bench.results.store import Store, read
+from tom_bench.config.settings import FIRST_ORDER
+from tom_bench.config.sweeps import Sweep
+from tom_bench.store.folder import Store, read
+from tom_bench.store.formats import Comparison, Manifest, Record
 
 
 def extended_manifest(store: Store, sweep: Sweep, records: list[Record]) -> Manifest:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import torch
 
-from tom_bench.config import RunSpec
+from tom_bench.config.settings import RunSpec
+from tom_bench.config.sweeps import Keys, Slurm
 from tom_bench.errors import UsageError
-from tom_bench.launch.sweeps import Keys, Slurm
-from tom_bench.processes import cores
-from tom_bench.training import sizing
+from tom_bench.launch import sizing
+from tom_bench.launch.processes import cores
 
 WORKERS_PER_GPU = 4
 """Compiling is the CPU's work, so a few processes keep one GPU busier than one does."""

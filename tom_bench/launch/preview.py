@@ -1,11 +1,11 @@
 """A plan in words: the line before training, and a dry run."""
 
 from tom_bench.launch.placement import Placement
-from tom_bench.launch.resuming import Plan
+from tom_bench.launch.resuming import Workload
 from tom_bench.text import counted, show
 
 
-def summary(plan: Plan, placement: Placement) -> str:
+def summary(plan: Workload, placement: Placement) -> str:
     skipped = f"Skipping {counted(plan.done, 'run')} already done. " if plan.done else ""
     if not plan.batches:
         return f"{skipped}Nothing to train."
@@ -21,7 +21,7 @@ def summary(plan: Plan, placement: Placement) -> str:
     return f"{skipped}Training {runs}{resumed} in {batches}, {where}, into {plan.store.root}"
 
 
-def preview(plan: Plan, placement: Placement) -> None:
+def preview(plan: Workload, placement: Placement) -> None:
     show(f"Dry run: nothing is trained or written.\n{summary(plan, placement)}")
     for number, batch in enumerate(plan.batches, 1):
         mode = "compiled" if batch.compiled else "uncompiled"

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tom_bench.config import Plugin, RunSpec
+from tom_bench.config.expansion import dotted
+from tom_bench.config.settings import Plugin, RunSpec
 from tom_bench.errors import UsageError
 from tom_bench.launch import batches
 from tom_bench.launch.batches import Batch
 from tom_bench.launch.checkpoints import Checkpoints
-from tom_bench.launch.expansion import dotted
 from tom_bench.launch.placement import Placement
-from tom_bench.results.record import FORMAT, Record, Stored
-from tom_bench.results.store import RECORD, Store, read, write
+from tom_bench.store.folder import RECORD, Store, read, write
+from tom_bench.store.formats import FORMAT, Record, Stored
 from tom_bench.text import spell
 
 SCHEDULE, JOB = "batches.json", "job.txt"
@@ -21,7 +21,7 @@ SHARED = ("task.", "frames", "evaluation.")
 """What all baselines on one task have in common."""
 
 
-class Schedule(Stored):
+class PendingBatches(Stored):
     """The batches still to finish. A run's last digits depend on its batch and mode, so these are kept."""
 
     format: int = FORMAT
@@ -84,7 +84,7 @@ def _identity(spec: RunSpec) -> dict[str, Any]:
 
 
 @dataclass
-class Plan:
+class Workload:
     """What one command will do to a folder. Making it changes nothing."""
 
     store: Store
@@ -100,10 +100,10 @@ class Plan:
     resumed: int
 
     @classmethod
-    def make(cls, store: Store, requested: list[Record], placement: Placement) -> "Plan":
+    def make(cls, store: Store, requested: list[Record], placement: Placement) -> "Workload":
         stored = {path.parent: read(path, Record) for path in store.record_paths()}
         path = store.checkpoints / SCHEDULE
-        earlier = read(path, Schedule).batches if path.exists() else []
+        earlier = read(path, PendingBatches).batches if path.exists() else []
         ended = {folder for folder, record in stored.items() if record.status != "unfinished"}
         earlier = [batch for batch in earlier if not ended.issuperset(map(store.folder, batch.specs))]
         begun = {
@@ -168,7 +168,7 @@ class Plan:
         for folder in self.obsolete:
             (folder / RECORD).unlink()
         if self.batches:
-            write(self.store.checkpoints / SCHEDULE, Schedule(batches=self.batches + self.waiting))
+            write(self.store.checkpoints / SCHEDULE, PendingBatches(batches=self.batches + self.waiting))
         for record in self.records:
             write(self.store.folder(record.spec) / RECORD, record)
 

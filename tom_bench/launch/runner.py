@@ -7,19 +7,20 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tom_bench.config import sweeps
 from tom_bench.errors import RunError
-from tom_bench.launch import failures, sweeps
+from tom_bench.launch import failures
 from tom_bench.launch.manifest import extended_manifest
 from tom_bench.launch.progress import Progress
-from tom_bench.results.record import Record
-from tom_bench.results.store import MANIFEST, RECORD, Store, read, write
+from tom_bench.store.folder import MANIFEST, RECORD, Store, read, write
+from tom_bench.store.formats import Record
 from tom_bench.text import show
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
     from tom_bench.launch.placement import Placement
-    from tom_bench.launch.resuming import Plan
+    from tom_bench.launch.resuming import Workload
 
 LISTED = 10
 """Most failures that one message spells out."""
@@ -47,11 +48,11 @@ def run(
     store.check_usable()
 
     # From here on torch is needed, and a mistake in the lines above has not had to wait for it.
+    from tom_bench.config.expansion import Expansion
     from tom_bench.evaluation.analysis import check_measures
-    from tom_bench.launch.expansion import Expansion
     from tom_bench.launch.placement import Placement
     from tom_bench.launch.preview import preview
-    from tom_bench.launch.resuming import Plan
+    from tom_bench.launch.resuming import Workload
     from tom_bench.results.loading import load_results
 
     check_measures(request.keys.measures)
@@ -60,7 +61,7 @@ def run(
     for note in expansion.notes:
         show(note)
     if dry_run:
-        preview(Plan.make(store, expansion.records, placement), placement)
+        preview(Workload.make(store, expansion.records, placement), placement)
         return None
     if request.slurm:
         from tom_bench.launch.slurm import check_available
@@ -69,7 +70,7 @@ def run(
     try:
         with ExitStack() as stack:
             stack.enter_context(store.lock())
-            plan = Plan.make(store, expansion.records, placement)
+            plan = Workload.make(store, expansion.records, placement)
             if wandb:
                 from tom_bench.tracking import follow
 
@@ -88,7 +89,7 @@ def run(
     return load_results(store.root)
 
 
-def _train(plan: "Plan", placement: "Placement") -> list[str]:
+def _train(plan: "Workload", placement: "Placement") -> list[str]:
     from tom_bench.launch import slurm, workers
     from tom_bench.launch.preview import summary
 
@@ -111,7 +112,7 @@ def _conclude(store: Store, requested: list[Record], placement: "Placement") -> 
     """Analyse and report what has finished. Returns a line for each run that failed."""
     from tom_bench.evaluation.analysis import analyse
     from tom_bench.evaluation.progress import showing
-    from tom_bench.processes import can_fork
+    from tom_bench.launch.processes import can_fork
     from tom_bench.results.report import report
 
     statuses: Counter[str] = Counter()

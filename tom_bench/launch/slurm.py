@@ -13,16 +13,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from tom_bench.config.sweeps import Slurm
 from tom_bench.errors import UsageError
 from tom_bench.launch import failures, job
 from tom_bench.launch.batches import Batch
 from tom_bench.launch.placement import Placement
+from tom_bench.launch.processes import prepare_worker
 from tom_bench.launch.progress import Progress
 from tom_bench.launch.resuming import JOB
-from tom_bench.launch.sweeps import Slurm
-from tom_bench.processes import prepare_worker
-from tom_bench.results.record import Record
-from tom_bench.results.store import RECORD, Store, read, write_atomically
+from tom_bench.store.folder import RECORD, Store, read, write_atomically
+from tom_bench.store.formats import Record
 
 NOTES, ERROR, LOGS = "notes.txt", "error.txt", "slurm"
 FIRST_POLL_SECONDS, POLL_SECONDS = 1, 30

@@ -19,9 +19,9 @@ from tom_bench.errors import RunError
 from tom_bench.launch import failures, job
 from tom_bench.launch.batches import Batch
 from tom_bench.launch.placement import Placement
+from tom_bench.launch.processes import can_fork, die_with_parent, one_thread, prepare_worker
 from tom_bench.launch.progress import REDRAW_SECONDS, Progress
-from tom_bench.processes import can_fork, die_with_parent, one_thread, prepare_worker
-from tom_bench.results.store import Store
+from tom_bench.store.folder import Store
 
 STOP_SECONDS = 5
 """How long an interrupted worker gets to reach the end of an iteration and save."""

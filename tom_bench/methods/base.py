@@ -8,7 +8,7 @@ from tensordict import TensorDictBase
 from torch import Tensor, nn
 
 from tom_bench import keys
-from tom_bench.config import Settings
+from tom_bench.config.settings import Settings
 from tom_bench.models.heads import Blueprint
 from tom_bench.models.layers import run_mean, stack_settings
 

@@ -5,7 +5,7 @@ from tensordict import TensorDictBase
 from torch import Tensor
 
 from tom_bench import keys
-from tom_bench.config import Settings
+from tom_bench.config.settings import Settings
 from tom_bench.envs.beliefs import BeliefSpace
 from tom_bench.methods.base import Method
 from tom_bench.methods.club import Variational

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.distributions import Distribution
 
-from tom_bench import streams
 from tom_bench.envs.actions import ActionSpace
 from tom_bench.envs.beliefs import log_softmax
+from tom_bench.tracing import streams
 
 _LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 

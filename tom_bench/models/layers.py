@@ -13,10 +13,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from tom_bench import streams
-from tom_bench.config import Settings
+from tom_bench.config.settings import Settings
 from tom_bench.kernels import cpu, cpu_mlp, cuda_mlp
 from tom_bench.models import recurrence
+from tom_bench.tracing import streams
 
 
 def scale(value: Tensor, weight: Tensor) -> Tensor:

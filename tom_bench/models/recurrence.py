@@ -12,7 +12,7 @@ from torch import Tensor
 
 from tom_bench.kernels import cpu, cpu_gru, cpu_mlp
 from tom_bench.kernels.gru_cell import cell, cell_gradients
-from tom_bench.staging.stage import Stage
+from tom_bench.tracing.stage import Stage
 
 
 def step(from_input: Tensor, from_memory: Tensor, memory: Tensor) -> list[Tensor]:

@@ -1,1 +1,1 @@
-"""Stored results, and what is made from them. Nothing here imports torch."""
+"""Statistics, tables and figures, made from stored results. Nothing here imports torch."""

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from tom_bench.errors import UsageError
 from tom_bench.results.reference import SHIPPED
-from tom_bench.results.store import MANIFEST, REPORT, write_atomically
 from tom_bench.results.study import Study, plain_name
+from tom_bench.store.folder import MANIFEST, REPORT, write_atomically
 
 INVENTORY = "tom-bench-files.txt"
 """Lists what reports have written in a folder. Only those files are ever replaced or removed."""

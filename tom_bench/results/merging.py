@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 from tom_bench.errors import UsageError
-from tom_bench.results.record import Outcome
 from tom_bench.results.runs import Run
+from tom_bench.store.formats import Outcome
 
 
 def differences(first: dict[str, Any], second: dict[str, Any]) -> list[str]:

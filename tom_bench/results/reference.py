@@ -6,7 +6,7 @@ from pathlib import Path
 from tom_bench.errors import UsageError, unknown
 from tom_bench.results.merging import conflicting, merge
 from tom_bench.results.runs import Run, read_runs
-from tom_bench.results.store import MANIFEST
+from tom_bench.store.folder import MANIFEST
 
 SHIPPED = Path(__file__).parent.parent / "reference"
 PANEL_SWEEP = "standard"

@@ -7,8 +7,8 @@ from tom_bench.errors import UsageError
 from tom_bench.results import destination, documents, marl_eval, search, terminal
 from tom_bench.results.contents import Contents
 from tom_bench.results.loading import results_csv
-from tom_bench.results.store import REPORT, RESULTS, write_atomically
 from tom_bench.results.study import Study
+from tom_bench.store.folder import REPORT, RESULTS, write_atomically
 
 BEST = "best.yaml"
 

@@ -5,10 +5,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tom_bench.config import BEST_RESPONSE, FIRST_ORDER, Plugin, RunSpec
+from tom_bench.config.settings import BEST_RESPONSE, FIRST_ORDER, Plugin, RunSpec
 from tom_bench.results import statistics
-from tom_bench.results.record import Analysis, Record
-from tom_bench.results.store import FIRST_TUNING_SEED, Store
+from tom_bench.store.folder import FIRST_TUNING_SEED, Store
+from tom_bench.store.formats import Analysis, Record
 
 NO_MEMBERS = "no members"
 ANCHOR = FIRST_ORDER

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from tom_bench.config import ADVERSARY, GOOD
+from tom_bench.config.settings import ADVERSARY, GOOD
 from tom_bench.results.runs import Run
 from tom_bench.results.study import PAPER_BASELINES, Section, Study
 from tom_bench.results.table import Cell, Table

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, field
 
-from tom_bench.config import GOOD
+from tom_bench.config.settings import GOOD
 from tom_bench.results import statistics
 from tom_bench.results.merging import differences
-from tom_bench.results.record import Comparison
 from tom_bench.results.runs import ANCHOR, Run
 from tom_bench.results.statistics import Estimate
 from tom_bench.results.study import Arm, Section, Study
 from tom_bench.results.table import number
+from tom_bench.store.formats import Comparison
 
 BETTER, WORSE, UNDECIDED, NO_VERDICT = "better", "worse", "undecided", "no verdict"
 REFERENCE_ANCHOR = f"{ANCHOR} (reference)"

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tom_bench.results.store import ANALYSIS, EPISODE, MANIFEST, RECORD, REPORT, RESULTS, Store
+from tom_bench.store.folder import ANALYSIS, EPISODE, MANIFEST, RECORD, REPORT, RESULTS, Store
 from tom_bench.tracking.entries import Entry
 
 REPORT_FILES = (

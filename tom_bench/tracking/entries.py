@@ -6,9 +6,9 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
-from tom_bench.config import PATHS, RunSpec
-from tom_bench.results.record import FORMAT, Analysis, Stored
-from tom_bench.results.store import StoredRun
+from tom_bench.config.settings import PATHS, RunSpec
+from tom_bench.store.folder import StoredRun
+from tom_bench.store.formats import FORMAT, Analysis, Stored
 
 SCORE = "score"
 TRIAL = "trial.json"

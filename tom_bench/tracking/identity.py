@@ -4,9 +4,9 @@ import secrets
 from collections.abc import Iterable
 from pathlib import Path
 
-from tom_bench.config import RunSpec
-from tom_bench.results.record import FORMAT, Stored
-from tom_bench.results.store import digest, read, write
+from tom_bench.config.settings import RunSpec
+from tom_bench.store.folder import digest, read, write
+from tom_bench.store.formats import FORMAT, Stored
 from tom_bench.tracking.entries import Entry, settings
 
 IDENTITIES = "wandb.json"

@@ -16,7 +16,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from tom_bench.errors import UsageError
-from tom_bench.results.store import Store
+from tom_bench.store.folder import Store
 from tom_bench.text import counted
 from tom_bench.tracking.comparison import report_is_current
 from tom_bench.tracking.entries import TRIAL

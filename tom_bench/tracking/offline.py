@@ -7,8 +7,8 @@ later folder must hold only the new points, and with no server to ask, each fold
 import shutil
 from pathlib import Path
 
-from tom_bench.results.record import FORMAT, Stored
-from tom_bench.results.store import read, write
+from tom_bench.store.folder import read, write
+from tom_bench.store.formats import FORMAT, Stored
 
 RECEIPT = "tom-bench.json"
 

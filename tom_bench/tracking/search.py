@@ -11,9 +11,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from tom_bench.config.sweeps import DEFAULT
 from tom_bench.errors import UsageError
-from tom_bench.launch.sweeps import DEFAULT
-from tom_bench.results.store import read
+from tom_bench.store.folder import read
 from tom_bench.text import spell
 from tom_bench.tracking import client, search_files
 from tom_bench.tracking.entries import TRIAL, Trial, flatten

@@ -4,11 +4,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from tom_bench import yaml_files
 from tom_bench.catalog import files
+from tom_bench.config import sweeps, yaml_files
+from tom_bench.config.layers import Layer, Located
 from tom_bench.errors import UsageError, unknown
-from tom_bench.launch import sweeps
-from tom_bench.launch.given import Given, Layer
 from tom_bench.tracking import trial
 from tom_bench.tracking.entries import SCORE
 
@@ -35,11 +34,13 @@ def load(source: str, fixed: Mapping[str, Any]) -> dict[str, Any]:
     written = yaml_files.read(path)
     if "parameters" not in written:
         raise UsageError(f"{path} has no `parameters`, so it is not a W&B sweep. Try `tom-bench run`.")
-    places = {key: Given(None, place) for key, place in written.places.items()}
+    places = {key: Located(None, place) for key, place in written.places.items()}
     for key in written.keys() - set(KEYS):
         raise places[key].error(str(unknown("key", key, KEYS)))
     if written.get("method") not in METHODS:
-        raise places.get("method", Given(None, str(path))).error(f"`method` is one of {', '.join(METHODS)}.")
+        raise places.get("method", Located(None, str(path))).error(
+            f"`method` is one of {', '.join(METHODS)}."
+        )
     metric = written.get("metric", METRIC)
     if not (isinstance(metric, dict) and METRIC.items() <= metric.items()):
         raise places["metric"].error(f"trials report one metric. Write `name: {SCORE}` and `goal: maximize`.")
@@ -48,14 +49,14 @@ def load(source: str, fixed: Mapping[str, Any]) -> dict[str, Any]:
     if "early_terminate" in written:
         raise places["early_terminate"].error("a trial has a score only at its end, so none can stop early.")
 
-    parameters = _flat(Given(written["parameters"], written.places["parameters"]))
-    parameters |= {key: Given({"value": value}) for key, value in fixed.items()}
+    parameters = _flat(Located(written["parameters"], written.places["parameters"]))
+    parameters |= {key: Located({"value": value}) for key, value in fixed.items()}
     _check(parameters)
     defaults = {"program": COMMAND[1], "command": COMMAND, "metric": METRIC}
     return defaults | written | {"parameters": {key: given.value for key, given in parameters.items()}}
 
 
-def _flat(group: Given, prefix: str = "") -> Layer:
+def _flat(group: Located, prefix: str = "") -> Layer:
     """W&B's nested `parameters`, under dotted keys."""
     if not isinstance(group.value, yaml_files.Placed):
         raise group.error("`parameters` holds a mapping for each setting.")
@@ -63,13 +64,13 @@ def _flat(group: Given, prefix: str = "") -> Layer:
     for key, space in group.value.items():
         place = group.value.places[key]
         if isinstance(space, dict) and "parameters" in space:
-            layer |= _flat(Given(space["parameters"], place), f"{prefix}{key}.")
+            layer |= _flat(Located(space["parameters"], place), f"{prefix}{key}.")
         else:
-            layer[prefix + key] = Given(space, place)
+            layer[prefix + key] = Located(space, place)
     return layer
 
 
-def _examples(key: str, given: Given) -> list[Any]:
+def _examples(key: str, given: Located) -> list[Any]:
     """The values of a parameter that can be known in advance."""
     match given.value:
         case {"value": value}:
@@ -96,7 +97,7 @@ def _trials(parameters: Layer) -> Iterator[dict[str, Any]]:
 def _check(parameters: Layer) -> None:
     requests = [sweeps.load(*trial.request(values)) for values in _trials(parameters)]
     # This needs torch, which a mistake in the lines above has not had to wait for.
-    from tom_bench.launch.expansion import Expansion
+    from tom_bench.config.expansion import Expansion
 
     for request in requests:
         Expansion(request)

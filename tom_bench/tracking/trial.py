@@ -9,9 +9,10 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from tom_bench.config import sweeps
 from tom_bench.errors import RunError, UsageError
-from tom_bench.launch import runner, sweeps
-from tom_bench.results.store import FIRST_TUNING_SEED, Store, write
+from tom_bench.launch import runner
+from tom_bench.store.folder import FIRST_TUNING_SEED, Store, write
 from tom_bench.tracking.entries import TRIAL, Trial
 from tom_bench.tracking.logger import follow
 from tom_bench.tracking.names import Target

@@ -15,7 +15,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from tom_bench.errors import UsageError
-from tom_bench.results.store import MANIFEST
+from tom_bench.store.folder import MANIFEST
 from tom_bench.tracking import client
 from tom_bench.tracking.names import Target
 
@@ -43,8 +43,8 @@ def _mirror(root: Path, target: Target, live: bool, finishing: threading.Event) 
         raise UsageError("W&B is disabled. Set WANDB_MODE to online or offline, or run `wandb enabled`.")
     if mode == "online":
         client.log_in()
-    from tom_bench.tracking.mirror import Mirror
     from tom_bench.tracking.sender import Sender
+    from tom_bench.tracking.sync import FolderSync
 
     home, offline = Path(os.environ.get("WANDB_DIR") or root).expanduser(), mode == "offline"
     _say("ready", str(home / "wandb") if offline else None)
@@ -57,7 +57,7 @@ def _mirror(root: Path, target: Target, live: bool, finishing: threading.Event) 
             return
     try:
         with FileLock(root / LOCK, timeout=-1 if live else POLL_SECONDS):
-            mirror = Mirror(
+            mirror = FolderSync(
                 root, Sender(home, target, offline), lambda done, total: _say("sent", [done, total])
             )
             pause = POLL_SECONDS

@@ -6,18 +6,19 @@ import torch
 from tensordict import TensorDict
 from torch import Tensor
 
-from tom_bench import keys, streams
-from tom_bench.config import PPO
-from tom_bench.envs.randomness import KeyedRandomness
+from tom_bench import keys
+from tom_bench.algorithms.advantage import generalized_advantage, standardise, update_moments, value_scale
+from tom_bench.algorithms.optimiser import Adam
+from tom_bench.config.settings import PPO
 from tom_bench.methods.base import Rollout
+from tom_bench.methods.policy import Policy
 from tom_bench.models.heads import Critic
 from tom_bench.models.layers import stack_settings
-from tom_bench.staging.stage import Stage
-from tom_bench.training.advantage import generalized_advantage, standardise, update_moments, value_scale
+from tom_bench.rollout.players import Tensors
+from tom_bench.tracing import streams
+from tom_bench.tracing.randomness import KeyedRandomness
+from tom_bench.tracing.stage import Stage
 from tom_bench.training.loss import TomLoss, total
-from tom_bench.training.optimiser import Adam
-from tom_bench.training.players import Tensors
-from tom_bench.training.policy import Policy
 
 _KEPT = [keys.OBSERVATION, keys.IS_INIT, keys.TRUTH, keys.CRITIC_STATE, keys.ACTION, keys.LOG_PROB]
 

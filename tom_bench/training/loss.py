@@ -9,10 +9,10 @@ from torchrl.modules import set_recurrent_mode
 from torchrl.objectives import MAPPOLoss
 
 from tom_bench import keys
-from tom_bench.config import PPO
+from tom_bench.config.settings import PPO
+from tom_bench.methods.policy import Policy
 from tom_bench.models.distributions import Actions
 from tom_bench.models.layers import per_run, scale, stack_settings
-from tom_bench.training.policy import Policy
 
 
 class TomLoss(MAPPOLoss):

@@ -8,21 +8,22 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tom_bench import catalog, streams
-from tom_bench.config import RunSpec
+from tom_bench import catalog
+from tom_bench.config.settings import RunSpec
 from tom_bench.envs.simulator import Simulator
 from tom_bench.errors import UsageError
+from tom_bench.methods.policy import Policy
 from tom_bench.models.heads import Critic
 from tom_bench.models.layers import draw_weights
-from tom_bench.results.record import FORMAT, Metrics, Outcome
-from tom_bench.staging.cuda import capture, side_by_side
-from tom_bench.tracing import flatten
-from tom_bench.training.arena import Arena
+from tom_bench.rollout.collector import collect
+from tom_bench.rollout.episodes import EpisodeLoop
+from tom_bench.rollout.players import Player, PolicyPlayer, Tensors
+from tom_bench.store.formats import FORMAT, Metrics, Outcome
+from tom_bench.tracing import streams
+from tom_bench.tracing.cuda import capture, side_by_side
+from tom_bench.tracing.graphs import flatten
+from tom_bench.training.curve import evaluate
 from tom_bench.training.learner import Learner
-from tom_bench.training.players import Player, PolicyPlayer, Tensors
-from tom_bench.training.policy import Policy
-from tom_bench.training.rollout import collect
-from tom_bench.training.self_play import evaluate
 
 
 class Trainer:
@@ -42,11 +43,11 @@ class Trainer:
             torch.backends.cuda.matmul.allow_tf32 = True
         task = catalog.load_task(spec.task.source)(**spec.task.options)
         simulator = Simulator(task, runs * spec.ppo.envs, self.device)
-        if simulator.obstacle and runs > 1:
-            raise UsageError(f"{spec.task.name} trains one run at a time, because {simulator.obstacle}.")
-        self.arena = Arena(simulator, compiled)
+        if simulator.untraceable and runs > 1:
+            raise UsageError(f"{spec.task.name} trains one run at a time, because {simulator.untraceable}.")
+        self.loop = EpisodeLoop(simulator, compiled)
         self.notes = (
-            [f"{spec.task.name} steps uncompiled: {simulator.obstacle}"] if simulator.obstacle else []
+            [f"{spec.task.name} steps uncompiled: {simulator.untraceable}"] if simulator.untraceable else []
         )
 
         self.players: dict[str, Player] = {}
@@ -64,7 +65,7 @@ class Trainer:
             )
             self.players[team] = PolicyPlayer(policy, compiled)
 
-        all_traced = not simulator.obstacle and all(
+        all_traced = not simulator.untraceable and all(
             isinstance(p, PolicyPlayer) for p in self.players.values()
         )
         self.captured = self.device.type == "cuda" and all_traced
@@ -77,7 +78,7 @@ class Trainer:
         self.iteration = 0
         self._clock = torch.zeros((), dtype=torch.long, device=self.device)
         self._seeds = torch.tensor([streams.key("training", run.seed) for run in specs], device=self.device)
-        self._position = self.arena.start(self.players, self._episode_keys(streams.child(self._seeds, -1)))
+        self._position = self.loop.start(self.players, self._episode_keys(streams.child(self._seeds, -1)))
 
     def reseed(self, specs: Sequence[RunSpec]) -> bool:
         """Start again on `specs`, keeping the traced code, if only their seeds are new."""
@@ -130,7 +131,7 @@ class Trainer:
     def _iterate(self, teams: tuple[str, ...]) -> None:
         """Everything here stays on the device, and changes only `_tensors`, in place."""
         draw, start = streams.child(self._seeds, self._clock), self._position
-        frames, end = collect(self.arena, self.players, start, self._episode_keys(draw), self.spec.ppo.steps)
+        frames, end = collect(self.loop, self.players, start, self._episode_keys(draw), self.spec.ppo.steps)
         progress = self._clock / self.spec.iterations
         lessons = [
             partial(self.learners[team].learn, frames, start.memory[team], streams.child(draw, 1), progress)
@@ -144,7 +145,7 @@ class Trainer:
             self._position = end
 
     def _record(self, episodes: int) -> None:
-        columns = evaluate(self.arena, self.players, len(self.specs), episodes)
+        columns = evaluate(self.loop, self.players, len(self.specs), episodes)
         for team, diagnostics in self._logged.items():
             columns |= {f"{team}/train/{name}": value for name, value in diagnostics.items()}
         self._logged = {}

@@ -1,0 +1,1 @@
+"""How a team learns from its frames: the contract, PPO and PQN."""

@@ -1,0 +1,100 @@
+"""The engine needs an environment's next state to follow from its own state, actions and key alone."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_map
+
+from tom_bench.check.faults import Fault
+from tom_bench.check.random_play import RandomPlay, Step, differ, named_tensors
+from tom_bench.envs.simulator import Simulator, Snapshot, Transition
+from tom_bench.rollout.scripted import keys_for
+
+
+def _difference(first: Snapshot | Transition, second: Snapshot | Transition) -> str | None:
+    """The first thing that differs."""
+    theirs = named_tensors(second)
+    return next((name for name, value in named_tensors(first).items() if differ(value, theirs[name])), None)
+
+
+def _replay(simulator: Simulator, step: Step) -> Transition:
+    return simulator.step(step.state, step.actions, step.keys)
+
+
+def check_repeatable(simulator: Simulator, trial: RandomPlay) -> Iterator[Fault]:
+    """Repeat the trial backwards. What then differs was kept outside the state, or drawn outside the seed."""
+    contents = simulator.contents
+    late = {name: at for name, at in contents.find_state().items() if name not in simulator.addresses}
+    leftovers = contents.read(late)
+
+    def diagnose(subject: str, call: Any, *arguments: Any) -> Fault:
+        results = []
+        for _ in range(4):
+            contents.write(late, leftovers)
+            results.append(call(*arguments))
+        if any(_difference(results[0], result) for result in results[1:]):
+            return _unseeded(subject)
+        suspects = f" These first appear in a step: {', '.join(late)}." if late else ""
+        return Fault(
+            "undeclared state",
+            f"{subject} depends on earlier calls, through something that is not in the state.{suspects}",
+            "Give everything that one step leaves for the next a [batch, ...] tensor in reset_world_at.",
+        )
+
+    for keys, snapshot in reversed(trial.resets):
+        if subject := _difference(snapshot, simulator.reset(keys)):
+            yield diagnose(subject, simulator.reset, keys)
+            return
+    for step in reversed(trial.steps):
+        if subject := _difference(step.outcome, _replay(simulator, step)):
+            yield diagnose(subject, _replay, simulator, step)
+            return
+    rebuilt, (keys, snapshot) = Simulator(simulator.task, simulator.batch), trial.resets[0]
+    subject = _difference(snapshot, rebuilt.reset(keys))
+    if subject := subject or _difference(trial.steps[0].outcome, _replay(rebuilt, trial.steps[0])):
+        yield _unseeded(subject)
+
+
+def _unseeded(subject: str) -> Fault:
+    return Fault(
+        "unseeded randomness",
+        f"{subject} differs between two calls with the same state, actions and seed.",
+        "Draw with torch.rand, randn or randint; read no generator of your own, clock or global variable.",
+    )
+
+
+def check_independent(simulator: Simulator, trial: RandomPlay) -> Iterator[Fault]:
+    """Move environments about in the batch and change their companions; no result may change."""
+    order = torch.arange(simulator.batch)
+    for rows in (order.flip(0).clamp(min=simulator.batch // 2), torch.ones_like(order)):
+        if subject := _first_dependence(simulator, trial, rows):
+            yield Fault(
+                "environments interact",
+                f"{subject} in one environment depends on the others, or on its place among them.",
+                "Never reduce or index across dimension 0: give every sum, mean, min and any a `dim`.",
+            )
+            return
+
+
+def _first_dependence(simulator: Simulator, trial: RandomPlay, rows: Tensor) -> str | None:
+    def regrouped(tensors: Any) -> Any:
+        return tree_map(lambda tensor: tensor[rows], tensors)
+
+    # Untraced, random numbers come from the batch's one generator: only steps without any count.
+    for keys, snapshot in [] if simulator.untraceable else trial.resets[:2]:
+        if subject := _difference(regrouped(snapshot), simulator.reset(keys[rows])):
+            return subject
+    endings = [step for step in trial.steps if step.outcome.done.any()]
+    for step in trial.steps[:: 1 + len(trial.steps) // 10] + endings[:2] + endings[-2:]:
+        outcome = simulator.step(*regrouped((step.state, step.actions, step.keys)))
+        subject = _difference(regrouped(step.outcome), outcome)
+        if subject and not (simulator.untraceable and _draws(simulator, step)):
+            return subject
+    return None
+
+
+def _draws(simulator: Simulator, step: Step) -> bool:
+    outcomes = (simulator.step(step.state, step.actions, keys_for(simulator, "other", i)) for i in range(4))
+    return any(_difference(step.outcome, outcome) for outcome in outcomes)

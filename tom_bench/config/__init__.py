@@ -1,0 +1,1 @@
+"""Typed settings, and the sweep files, baseline files and overrides that fill them in."""

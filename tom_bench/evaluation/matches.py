@@ -1,0 +1,197 @@
+"""Many pairings at once, on one set of networks whose weights are swapped in place.
+
+The protocol's episodes are cut into numbered blocks. A bout is one pairing on one block, and a runner plays
+as many bouts side by side as it has slots. Its shapes never change, so everything is traced only once.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from statistics import fmean
+from typing import NamedTuple, TypeVar
+
+import torch
+from torch import Tensor
+
+from tom_bench import keys
+from tom_bench.envs.simulator import Simulator, Snapshot, State, Transition
+from tom_bench.envs.task import Task
+from tom_bench.errors import UsageError
+from tom_bench.evaluation.interventions import OverwritablePlayer
+from tom_bench.evaluation.policies import Trained
+from tom_bench.launch.processes import share_out
+from tom_bench.rollout.episodes import EpisodeLoop, Episodes, evaluation_keys, first_episodes
+from tom_bench.rollout.players import Player, ScriptPlayer, Tensors
+
+BLOCKS = 32
+"""What the final episodes are cut into, unless a block would then be too large or too small."""
+LARGEST_BLOCK, SMALLEST_BLOCK = 128, 8
+SAMPLE = 8
+"""The blocks of a secondary measure. A runner's slots are a multiple of it."""
+_KEPT_PLAYERS = 32
+_ROUNDS_PER_WORKER = 25
+"""Each worker traces the networks for itself, which takes about as long as playing this many rounds."""
+T = TypeVar("T")
+
+
+class Mixed(NamedTuple):
+    """A team whose first half, rounded down, is played by one side and the rest by another."""
+
+    first: Trained | str
+    rest: Trained | str
+
+
+Side = Trained | str | Mixed
+"""Who plays for a team. A string names a script."""
+
+
+@dataclass(frozen=True)
+class Pairing:
+    sides: Mapping[str, Side]
+    blocks: Sequence[int]
+    overwrite: dict[str, str] = field(default_factory=dict)
+    """By team: what its beliefs are overwritten with."""
+
+
+class OneEpisode(Simulator):
+    """Restarts nothing. That saves a reset on every step, and leaves each episode's last state to be read."""
+
+    def step(self, state: State, actions: Tensors, keys: Tensor) -> Transition:
+        # No critic watches, and a trace drops the work behind a value that nothing reads.
+        snapshot, *effects = super().step(state, actions, keys)
+        return Transition(snapshot._replace(critic_state=snapshot.truth), *effects)  # type: ignore[arg-type]
+
+    def restart(self, snapshot: Snapshot, done: Tensor, keys: Tensor) -> Snapshot:
+        return snapshot
+
+
+class MixedPlayer:
+    def __init__(self, first: Player, rest: Player) -> None:
+        self.halves = {"first/": first, "rest/": rest}
+
+    def blank_memory(self, batch: int) -> Tensors:
+        halves = self.halves.items()
+        return {half + key: value for half, one in halves for key, value in one.blank_memory(batch).items()}
+
+    def act(
+        self, snapshot: Snapshot, is_init: Tensor, memory: Tensors, draw: Tensor
+    ) -> tuple[Tensors, Tensors]:
+        actions: list[Tensor] = []
+        following: Tensors = {}
+        for half, player in self.halves.items():
+            own = {key.removeprefix(half): value for key, value in memory.items() if key.startswith(half)}
+            outputs, own = player.act(snapshot, is_init, own, draw)
+            actions.append(outputs[keys.ACTION])
+            following |= {half + key: value for key, value in own.items()}
+        cut = actions[0].shape[1] // 2
+        return {keys.ACTION: torch.cat([actions[0][:, :cut], actions[1][:, cut:]], 1)}, following
+
+
+def chunks(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def padded(items: Sequence[T], size: int) -> list[T]:
+    return [*items, *[items[-1]] * (size - len(items))]
+
+
+def architecture(side: Side) -> str:
+    if isinstance(side, Mixed):
+        return repr([architecture(half) for half in side])
+    return side if isinstance(side, str) else side.architecture()
+
+
+def episode_returns(played: Episodes) -> Tensors:
+    """By team, [batch]: the task's reward over the episode, as the mean over the team's agents."""
+    totals: Tensors = {}
+    for step, running in played:
+        for team, reward in step.effect.reward.items():
+            totals[team] = torch.where(running, reward.mean(1), 0) + totals.get(team, 0)
+    return totals
+
+
+class MatchRunner:
+    def __init__(self, task: Task, episodes: int, device: str = "cpu", slots: int = SAMPLE) -> None:
+        self.slots = slots
+        self.block = min(max(math.ceil(episodes / BLOCKS), SMALLEST_BLOCK), LARGEST_BLOCK)
+        self.blocks = range(math.ceil(episodes / self.block))
+        self.simulator = OneEpisode(task, slots * self.block, device)
+        self.loop = EpisodeLoop(self.simulator)
+        self.teams = list(self.simulator.layout.teams)
+        self._players: dict[str, OverwritablePlayer] = {}
+
+    def opposing(self, team: str, side: Side, opponent: Side | None) -> dict[str, Side]:
+        """`side` as `team`, and `opponent` as the other team if there is one."""
+        return {name: side if name == team or opponent is None else opponent for name in self.teams}
+
+    def _player(self, team: str, sides: list, overwrites: list[str | None], half: int = 0) -> Player:
+        if isinstance(sides[0], str):
+            return ScriptPlayer(self.simulator, team, sides[0])
+        if isinstance(sides[0], Mixed):
+            return MixedPlayer(*(self._player(team, [s[i] for s in sides], overwrites, i) for i in range(2)))
+        name, simulator = f"{half} {sides[0].architecture()}", self.simulator
+        player = self._players.pop(name, None) or OverwritablePlayer(
+            sides[0].policy(simulator.layout, simulator.device, self.slots)
+        )
+        self._players = dict(list(self._players.items())[-_KEPT_PLAYERS:]) | {name: player}
+        player.policy.load_weights([side.weights for side in sides])
+        for value, flags in player.overwritten.items():
+            flags.copy_(torch.tensor([overwrite == value for overwrite in overwrites]))
+        return player
+
+    def play(self, bouts: Sequence[tuple[Pairing, int]]) -> tuple[dict[str, Player], Episodes]:
+        """One bout per slot, all of one architecture. The players last until the next call."""
+        pairings, blocks = zip(*padded(bouts, self.slots), strict=True)
+        players = {
+            team: self._player(
+                team, [p.sides[team] for p in pairings], [p.overwrite.get(team) for p in pairings]
+            )
+            for team in self.teams
+        }
+        episodes = evaluation_keys(0, (max(blocks) + 1) * self.block, 1, self.simulator.device)
+        episodes = episodes.view(-1, self.block)[list(blocks)].flatten()
+        return players, first_episodes(self.loop, players, episodes)
+
+    def _mean_returns(self, bouts: Sequence[tuple[Pairing, int]]) -> Tensor:
+        """[slots, teams]."""
+        totals = episode_returns(self.play(bouts)[1])
+        means = torch.stack([totals[team].view(self.slots, -1).mean(1) for team in self.teams], 1)
+        if not means.isfinite().all():
+            raise UsageError(f"{self.simulator.task.name} gave a return that is not finite.")
+        return means
+
+    def returns(
+        self,
+        pairings: Sequence[Pairing],
+        progress: Callable[[int, int], None] | None = None,
+        workers: int = 1,
+    ) -> list[dict[str, float]]:
+        """Each pairing's mean return, by team. More `workers` than one are forks, and change no number."""
+        alike: dict[tuple[str, ...], list[tuple[int, int]]] = defaultdict(list)
+        for index, pairing in enumerate(pairings):
+            shape = tuple(architecture(pairing.sides[team]) for team in self.teams)
+            alike[shape] += [(index, block) for block in pairing.blocks]
+        rounds = [chunk for bouts in alike.values() for chunk in chunks(bouts, self.slots)]
+        means = torch.full((len(rounds), self.slots, len(self.teams)), math.nan)
+        shares = min(workers, len(rounds) // _ROUNDS_PER_WORKER)
+
+        def play_share(share: int, shares: int) -> None:
+            numbers = range(len(rounds) * share // shares, len(rounds) * (share + 1) // shares)
+            for number in (number for number in numbers if means[number].isnan().any()):
+                if progress and not share:
+                    progress(number, len(numbers))
+                means[number] = self._mean_returns(
+                    [(pairings[index], block) for index, block in rounds[number]]
+                )
+
+        if shares > 1:
+            means.share_memory_()
+            share_out(partial(play_share, shares=shares), shares)
+        play_share(0, 1)
+        rows: list[list[list[float]]] = [[] for _ in pairings]
+        for chunk, earned in zip(rounds, means.tolist(), strict=True):
+            for (index, _), row in zip(chunk, earned, strict=False):
+                rows[index].append(row)
+        return [dict(zip(self.teams, map(fmean, zip(*row, strict=True)), strict=True)) for row in rows]

@@ -1,0 +1,1 @@
+"""The one loop that plays episodes, and the players that act in it."""

@@ -1,0 +1,122 @@
+"""What is stored about a run: `run.json` (a `Record`) and `analysis.json` (an `Analysis`).
+
+A number that does not exist, such as the belief accuracy of a team without beliefs, is absent or None.
+"""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from tom_bench.config.settings import RunSpec
+
+FORMAT = 1
+
+Metrics = dict[str, float | None]
+"""Keyed `episode_length`, `TEAM/return`, `TEAM/belief_accuracy`, `TEAM/train/loss_critic` and so on."""
+
+
+class Stored(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Outcome(Stored):
+    """What training made of a run so far."""
+
+    frames: int = 0
+    curve: list[Metrics] = []
+    """One entry per evaluation point, each with `frames`. The last is the final policy's."""
+    final: Metrics = {}
+    """The final policy in self-play. Empty until the run has finished."""
+    error: str | None = None
+
+
+class Record(Stored):
+    format: int = FORMAT
+    spec: RunSpec
+    status: Literal["unfinished", "finished", "failed"] = "unfinished"
+    off_standard: list[str] = []
+    """The settings that differ from the protocol's, as `key=value`."""
+    provenance: dict[str, str] = {}
+    """Versions of tom-bench and its libraries, the hardware, and the engine's mode."""
+    outcome: Outcome = Outcome()
+
+
+class Match(Stored):
+    """The mean return of one of the run's teams against one opponent, or beside one partner."""
+
+    team: str
+    opponent: str
+    """A baseline's name, or a script's."""
+    seed: int | None
+    """The opponent's seed; None for a script."""
+    mean_return: float
+
+
+class Scaled(Stored):
+    """A team's return against the task's stated opponent, beside the scripts that scale it."""
+
+    opponent: str | None
+    mean_return: float
+    floor: float
+    reference: float
+
+    @property
+    def score(self) -> float | None:
+        """None if the reference does not beat the floor."""
+        span = self.reference - self.floor
+        return (self.mean_return - self.floor) / span if span > 0 else None
+
+
+class BeliefCurves(Stored):
+    """One team's belief about one thing, by step of the episode."""
+
+    kind: Literal["categorical", "binary", "continuous"]
+    by_step: dict[str, list[float | None]]
+    """`accuracy`, `log_loss` and `calibration_error` if discrete; `squared_error` if continuous."""
+
+
+class Analysis(Stored):
+    """Measurements of a finished run. Everything that is keyed, and not said otherwise, is keyed by team."""
+
+    format: int = FORMAT
+    inputs: dict[str, str] = {}
+    """For each part that is done, a hash of what it was computed from."""
+    panel: dict[str, float] = {}
+    """Return against the common panel, on which verdicts rest."""
+    panel_name: str = ""
+    """The panel in words, such as "the first_order opponents of other seeds"."""
+    reference_panel: dict[str, float] = {}
+    """Return against the shipped `first_order` opponents of other seeds, where the task has them."""
+    crossplay: list[Match] = []
+    scaled: dict[str, Scaled] = {}
+    exploitability: dict[str, float] = {}
+    """Return left to the frozen team after a fresh opponent has trained against it."""
+    behaviour: Metrics = {}
+    """The task's own measures in self-play, and `TEAM/return/CONDITION` for its kinds of episode."""
+    beliefs: dict[str, dict[str, BeliefCurves]] = {}
+    """By team, then by belief."""
+    second_order: dict[str, Metrics] = {}
+    """`error` and `egocentric_error`, and both again with `_false_belief`."""
+    probe: dict[str, Metrics] = {}
+    """`leak`: the share of the beliefs' variance that a held-out probe recovers from the residual."""
+    interventions: dict[str, Metrics] = {}
+    """`action_change_true`, `action_change_false`, `return_change_true` and `return_change_false`."""
+
+
+class Comparison(Stored):
+    """A question that a sweep declares: does `team` earn more under `baseline` than under `against`?"""
+
+    team: str
+    baseline: str
+    against: str
+    question: str = ""
+
+
+class Manifest(Stored):
+    """`store.json`, at the top of a results folder."""
+
+    format: int = FORMAT
+    sweeps: list[str] = []
+    comparisons: list[Comparison] = []
+    diagnostics: list[str] = []
+    """Baselines that are shown but never ranked."""
