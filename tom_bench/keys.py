@@ -4,6 +4,7 @@ OBSERVATION = "observation"  # [agents, size]: x
 IS_INIT = "is_init"  # [agents, 1], or [1, 1]: the episode's first step
 TRUTH = "truth"  # [1, beliefs]: b' of Eq. 1
 CRITIC_STATE = "critic_state"  # [size]
+LEGAL = "legal"  # [agents, actions]: booleans; absent if every action is always allowed
 
 BELIEF_LOGITS = "belief_logits"  # [agents, beliefs]: the only output through which the belief network learns
 BELIEF = "belief"  # [agents, beliefs]: b, detached
@@ -23,6 +24,19 @@ NEXT_CRITIC_STATE = "next_critic_state"  # [size]: after the step and before any
 VALUE = "state_value"  # [agents, 1]
 VALUE_TARGET = "value_target"  # [agents, 1]
 ADVANTAGE = "advantage"  # [agents, 1]
+
+
+def minds(order: int) -> str:
+    """[1, chains * beliefs]: the exact beliefs of the task's characters, for `layout.minds[order]`'s chains.
+
+    They are labels, like `TRUTH`. Order 2 is what a character thinks, and 3 what it thinks another thinks.
+    """
+    return f"minds_{order}"
+
+
+def is_label(key: object) -> bool:
+    """Whether this is the truth or a mind, which only a diagnostic's policy may read."""
+    return key == TRUTH or str(key).startswith("minds_")
 
 
 def memory(output: str) -> str:

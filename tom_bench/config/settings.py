@@ -5,6 +5,7 @@ seeds share a batch. Every other setting shapes the computation and splits batch
 """
 
 import json
+import math
 import re
 from collections.abc import Mapping
 from typing import Any, Literal, Self
@@ -83,6 +84,37 @@ class Plugin(Settings):
     options: dict[str, Any]
 
 
+def built_in(name: str) -> Plugin:
+    """A method, algorithm or model of the package's own, at its first version and with no options."""
+    return Plugin(name=name, source=name, digest="", bundled=True, version=1, options={})
+
+
+class CoPlayer(Settings):
+    """One of the task's scripts, or a team of a finished run."""
+
+    source: str = Field(description="The script's name, or the absolute path of the run's folder")
+    digest: str = Field("", description="Hash of the run's weights; empty for a script")
+
+
+class League(Settings):
+    size: int = Field(16, ge=1, le=1_024, description="Most snapshots of the other team in the pool")
+    latest: float = Field(0.5, ge=0, le=1, description="Share of iterations against the latest opponent")
+
+
+class TeamSettings(Settings):
+    """How one team is trained, beside its method."""
+
+    algorithm: Plugin = built_in("mappo")
+    model: Plugin | None = Field(None, description="None for the run's `model`, if that is mlp or gru")
+    ppo: dict[str, Any] = Field({}, description="The settings in which this team departs from the run's")
+    share: bool = True
+    start: CoPlayer | None = None
+    fixed: list[CoPlayer] = []
+    partners: list[CoPlayer] = []
+    opponents: Literal["latest", "league"] = "latest"
+    league: League = League()
+
+
 class RunSpec(Settings):
     """Everything that decides a run's numbers."""
 
@@ -92,10 +124,28 @@ class RunSpec(Settings):
     seed: int = Field(ge=0, lt=2**32)
     teams: dict[str, Plugin] = Field(description="Each team's method, `good` first")
     frames: int = Field(ge=1)
-    model: Model
+    model: str = Field(description="The name of the model of every team that has none of its own")
     schedule: Schedule
     ppo: PPO
     evaluation: Evaluation
+    team_settings: dict[str, TeamSettings] = Field({}, description="Only of teams that depart from defaults")
+
+    def settings_of(self, team: str) -> TeamSettings:
+        return self.team_settings.get(team) or TeamSettings()
+
+    def ppo_of(self, team: str) -> PPO:
+        return self.ppo.model_copy(update=self.settings_of(team).ppo)
+
+    def model_of(self, team: str) -> Plugin:
+        return self.settings_of(team).model or built_in(self.model)
+
+    def plugins(self) -> list[tuple[str, Plugin]]:
+        """All the code that the run names, each with its kind: task, method, algorithm or model."""
+        found = [("task", self.task)]
+        for team, method in self.teams.items():
+            algorithm = self.settings_of(team).algorithm
+            found += [("method", method), ("algorithm", algorithm), ("model", self.model_of(team))]
+        return found
 
     @property
     def frames_per_iteration(self) -> int:
@@ -115,6 +165,10 @@ class RunSpec(Settings):
     def architecture(self) -> str:
         """Runs with the same architecture can train in one batch."""
         shape = self.model_dump(exclude={"baseline", "variant", "seed"})
-        for group in [shape["ppo"], *(team["options"] for team in shape["teams"].values())]:
-            group.update({key: None for key, value in group.items() if isinstance(value, float)})
+        groups = [shape["ppo"], *(method["options"] for method in shape["teams"].values())]
+        for team in shape["team_settings"].values():
+            groups += [team["ppo"], team["algorithm"]["options"]]
+        for group in groups:
+            # The mark is a list that no option can hold, so a float is never taken for None or a string.
+            group.update({key: [math.nan] for key, value in group.items() if isinstance(value, float)})
         return json.dumps(shape, sort_keys=True)

@@ -44,6 +44,7 @@ class Keys(Training):
     measures: list[str] = Field([], description="Extra measures: crossplay, exploitability")
     device: list[str] = Field([], description="cpu, cuda or a list of GPUs; by default a GPU if there is one")
     compile: Literal["auto"] | bool = Field("auto", description="auto, true or false")
+    trace: bool = Field(True, description="false runs every line as plain Python, for a debugger")
     workers: int | None = Field(None, ge=0, le=1_024, description="Processes; 0 trains in the calling one")
     batch: int | None = Field(None, ge=1, description="Most runs in a batch; by default what fits")
     checkpoint_seconds: float = Field(20, ge=0, description="Time between checkpoints")

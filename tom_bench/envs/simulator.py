@@ -1,7 +1,7 @@
 """A task as pure functions of its state, built from the scenario's own methods and VMAS's `World.step`."""
 
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import torch
@@ -10,9 +10,10 @@ from torch.utils._pytree import tree_map
 
 from tom_bench.envs.actions import ActionSpace
 from tom_bench.envs.beliefs import BeliefSpace
+from tom_bench.envs.minds import chains_by_order, encode_minds
 from tom_bench.envs.state import Contents
 from tom_bench.envs.state import State as State
-from tom_bench.envs.task import Task, everything_seen
+from tom_bench.envs.task import Chain, Task, everything_seen
 from tom_bench.tracing import streams
 from tom_bench.tracing.detectors import why_untraceable
 from tom_bench.tracing.randomness import KeyedRandomness, fixed_globals, seeded_globals
@@ -28,6 +29,10 @@ class Snapshot(NamedTuple):
     """By team: [batch, agents, size]."""
     critic_state: Tensor
     truth: Tensor
+    minds: dict[str, Tensor]
+    """By `keys.minds(order)`: [batch, chains * beliefs]. Empty if the task has no characters."""
+    legal: dict[str, Tensor]
+    """By team: [batch, agents, actions] booleans. A team whose actions are all always allowed is absent."""
 
 
 class Transition(NamedTuple):
@@ -54,6 +59,8 @@ class Layout:
     beliefs: BeliefSpace
     critic_size: int
     max_steps: int
+    minds: dict[int, tuple[Chain, ...]] = field(default_factory=dict)
+    """By order, from 2 up: the chains whose exact beliefs the task gives."""
 
 
 class Simulator:
@@ -92,7 +99,8 @@ class Simulator:
             for team, agents in self.teams.items()
         }
         beliefs = BeliefSpace.of(self.task.beliefs())
-        return Layout(teams, beliefs, snapshot.critic_state.shape[-1], self.task.max_steps)
+        chains = chains_by_order(self.task.minds())
+        return Layout(teams, beliefs, snapshot.critic_state.shape[-1], self.task.max_steps, chains)
 
     def _rehearse(self) -> None:
         keys = streams.split(torch.zeros((), dtype=torch.long, device=self.device), PROBE_BATCH)
@@ -122,7 +130,7 @@ class Simulator:
             # Scenarios often start as float zeros what later holds flags. The state must keep one type.
             if state[name].dtype == torch.bool:
                 state[name] = state[name].to(blank.dtype)
-        return Snapshot(state, observation, critic_state, truth)
+        return Snapshot(state, observation, critic_state, truth, encode_minds(task), {})
 
     def reset(self, keys: Tensor) -> Snapshot:
         self.load(self._blank)  # Whatever a scenario's reset leaves alone must not depend on earlier calls.

@@ -22,6 +22,8 @@ from tom_bench.envs.physics import make_traceable
 from tom_bench.errors import UsageError, unknown
 
 Memory = dict[str, Tensor]
+Chain = tuple[str, ...]
+"""Whose mind: `("anne", "sally")` is what Anne thinks that Sally thinks."""
 Script = Callable[[list[Agent], Memory], Tensor]
 F = TypeVar("F", bound=Callable[..., Tensor])
 
@@ -91,6 +93,13 @@ class Task(BaseScenario):
     @abstractmethod
     def beliefs(self) -> dict[str, Belief]:
         """What agents hold beliefs about, each with its present ground truth."""
+
+    def minds(self) -> dict[Chain, dict[str, Belief]]:
+        """The exact beliefs of scripted characters, by chain, each with the names and kinds of `beliefs`.
+
+        They are labels for training and scoring, as the truth is, and no observation may reveal them.
+        """
+        return {}
 
     def teams(self) -> dict[str, list[Agent]]:
         """`good` and, if there is an opponent, `adversary`. By default, by VMAS's `adversary` flag.

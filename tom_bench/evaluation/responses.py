@@ -60,7 +60,7 @@ class Responder:
         if kept and kept.shape == shape and isinstance(sides[0], Trained):
             kept.trainer.load_state_dict(kept.start)
         else:
-            trainer = Trainer([self.spec] * len(sides), self.device, self.compiled, {team: frozen})
+            trainer = Trainer([self.spec] * len(sides), self.device, self.compiled, fixed={team: frozen})
             kept = self._reusable[team] = _Reusable(shape, trainer, trainer.state_dict())
         if isinstance(player := kept.trainer.players[team], PolicyPlayer):
             player.policy.load_weights([side.weights for side in sides])

@@ -21,6 +21,8 @@ class Batch(Stored):
     device: str
     """`cpu` or `cuda`."""
     compiled: bool
+    traced: bool = True
+    """False if the user asked for plain Python throughout."""
 
     @property
     def name(self) -> str:
@@ -66,7 +68,8 @@ def form(specs: list[RunSpec], placement: Placement) -> list[Batch]:
     for (runs, _, compiled), each in zip(plans, sizes, strict=True):
         start = 0
         for size in each:
-            batches.append(Batch(specs=runs[start : start + size], device=placement.kind, compiled=compiled))
+            own, traced = runs[start : start + size], placement.keys.trace
+            batches.append(Batch(specs=own, device=placement.kind, compiled=compiled, traced=traced))
             start += size
     return batches
 

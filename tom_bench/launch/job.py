@@ -36,12 +36,11 @@ class Recycler:
     def __init__(self) -> None:
         self.last: Trainer | None = None
 
-    def __call__(self, specs: Sequence[RunSpec], device: str, compiled: bool) -> Trainer:
-        if not (
-            self.last and self.last.finished and self.last.compiled == compiled and self.last.reseed(specs)
-        ):
+    def __call__(self, specs: Sequence[RunSpec], device: str, compiled: bool, traced: bool) -> Trainer:
+        alike = self.last and (self.last.compiled, self.last.traced) == (compiled, traced)
+        if not (alike and self.last and self.last.finished and self.last.reseed(specs)):
             self.last = None  # So that two never hold the device's memory at once.
-            self.last = Trainer(specs, device, compiled)
+            self.last = Trainer(specs, device, compiled, traced)
         return self.last
 
 
@@ -52,7 +51,7 @@ def train(
     checkpoint_seconds: float,
     listener: Listener,
     should_stop: Callable[[], bool] = lambda: False,
-    make_trainer: Callable[[Sequence[RunSpec], str, bool], Trainer] = Trainer,
+    make_trainer: Callable[[Sequence[RunSpec], str, bool, bool], Trainer] = Trainer,
 ) -> bool:
     """True once every run has ended; False if `should_stop` cut it short, after a checkpoint."""
     folder = batch.folder(store)
@@ -67,7 +66,7 @@ def train(
                 partial.unlink(missing_ok=True)
         checkpoints, name = Checkpoints(folder), batch.name
         _check_files(batch.specs[0])
-        trainer = make_trainer(batch.specs, device, batch.compiled)
+        trainer = make_trainer(batch.specs, device, batch.compiled, batch.traced)
         if state := checkpoints.load(listener.say):
             trainer.load_state_dict(state)
         frames, said = len(batch.specs) * batch.specs[0].frames_per_iteration, 0

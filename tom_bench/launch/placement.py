@@ -10,6 +10,7 @@ from tom_bench.config.sweeps import Keys, Slurm
 from tom_bench.errors import UsageError
 from tom_bench.launch import sizing
 from tom_bench.launch.processes import cores
+from tom_bench.training.modes import choose_mode
 
 WORKERS_PER_GPU = 4
 """Compiling is the CPU's work, so a few processes keep one GPU busier than one does."""
@@ -69,6 +70,8 @@ class Placement:
         return max(1, min(self.workers, cores()) // batches)
 
     def max_batch(self, spec: RunSpec) -> int:
+        if not (self.keys.trace and choose_mode(spec).batched):
+            return 1
         if self.kind == "cpu":
             fits = sizing.max_batch(spec, "cpu")
         elif self.slurm:
@@ -81,5 +84,5 @@ class Placement:
         return max(1, min(fits, self.keys.batch or fits))
 
     def compiles(self, specs: list[RunSpec]) -> bool:
-        choice = self.keys.compile
+        choice = self.keys.trace and self.keys.compile
         return sizing.worth_compiling(specs, self.kind) if choice == "auto" else choice

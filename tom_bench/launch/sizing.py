@@ -10,6 +10,7 @@ import torch
 from tom_bench import catalog
 from tom_bench.config.settings import Plugin, RunSpec
 from tom_bench.envs.simulator import Layout, Simulator
+from tom_bench.training.modes import choose_mode
 
 _CPU_BATCH_UNITS = 5 * 6_400 * 64
 """Frames in an iteration times width. Up to this, a CPU batch shares Python's cost and stays in the cache."""
@@ -52,7 +53,7 @@ def max_batch(spec: RunSpec, device: str) -> int:
         runs = int(room // memory_bytes(spec))
     else:
         runs = _CPU_BATCH_UNITS // (spec.frames_per_iteration * spec.ppo.width * _cost(spec))
-    return 1 if runs <= 1 or _task(spec)[1] else runs
+    return runs if runs > 1 and choose_mode(spec).batched else 1
 
 
 def has_compiler() -> bool:

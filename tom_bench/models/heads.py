@@ -10,7 +10,7 @@ from torch import Tensor
 from torchrl.modules import recurrent_mode
 
 from tom_bench import keys
-from tom_bench.config.settings import PPO, Model
+from tom_bench.config.settings import PPO
 from tom_bench.envs.beliefs import BeliefSpace, join
 from tom_bench.envs.simulator import Layout, TeamLayout
 from tom_bench.models.layers import GRU, MLP
@@ -24,7 +24,7 @@ class Blueprint:
     team: str
     runs: int = 1
     width: int = PPO().width
-    model: Model = "mlp"
+    model: str = "mlp"
 
     @property
     def own(self) -> TeamLayout:

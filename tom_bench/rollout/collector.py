@@ -28,7 +28,7 @@ def collect(
 
 
 def _shared(step: Step) -> Tensors:
-    return {
+    return step.before.snapshot.minds | {
         keys.IS_INIT: step.before.is_init,
         keys.TRUTH: step.before.snapshot.truth,
         keys.CRITIC_STATE: step.before.snapshot.critic_state,

@@ -29,7 +29,7 @@ def as_rollout(frames: dict[str, Tensors], runs: int) -> Rollout:
     for team, own in frames.items():
         data = {key: value.unflatten(1, (runs, -1)).transpose(0, 1) for key, value in own.items()}
         data[keys.IS_INIT] = data[keys.IS_INIT][..., None, None]
-        data[keys.TRUTH] = data[keys.TRUTH].unsqueeze(-2)
+        data |= {key: value.unsqueeze(-2) for key, value in data.items() if keys.is_label(key)}
         rollout[team] = TensorDict(data, data[keys.DONE].shape)
     return rollout
 
@@ -92,7 +92,9 @@ class Learner:
         moments = update_moments(self.moments, target)
         mean, spread = value_scale(moments, target)
 
-        batch = {key: own[key] for key in _KEPT} | targets
+        batch: dict = {
+            key: value for key, value in own.items() if key in _KEPT or keys.is_label(key)
+        } | targets
         batch[keys.ADVANTAGE] = standardise(advantage).unsqueeze(-1)
         batch[keys.VALUE_TARGET] = ((target - mean) / spread).unsqueeze(-1)
         shuffles = streams.split(streams.child(draw, -2), ppo.epochs * ppo.envs).view(

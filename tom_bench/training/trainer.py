@@ -34,10 +34,11 @@ class Trainer:
         specs: Sequence[RunSpec],
         device: str = "cpu",
         compiled: bool = False,
+        traced: bool = True,
         fixed: Mapping[str, Callable[[Simulator], Player]] | None = None,
     ) -> None:
         self.specs, self.spec, self.device = specs, specs[0], torch.device(device)
-        spec, runs, self.compiled = self.spec, len(specs), compiled
+        spec, runs, self.compiled, self.traced = self.spec, len(specs), compiled, traced
         if self.device.type == "cuda":
             torch.cuda.set_device(self.device.index or 0)
             torch.backends.cuda.matmul.allow_tf32 = True
@@ -212,4 +213,5 @@ def _copy_in(tree: Any, source: Any) -> None:
         tree.copy_(source)
     else:
         for name, item in tree.items():
-            _copy_in(item, source[name])
+            if isinstance(item, Tensor) or item:
+                _copy_in(item, source[name])
