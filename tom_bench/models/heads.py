@@ -36,8 +36,13 @@ class Blueprint:
 
     @property
     def all_agents(self) -> int:
-        """K: the agents of every team."""
+        """The agents of every team."""
         return sum(team.agents for team in self.layout.teams.values())
+
+    @property
+    def believers(self) -> int:
+        """K of Eq. 7: the agents of every team, then the task's scripted characters."""
+        return self.all_agents + len(self.layout.minds.get(2, ()))
 
 
 class Network(TensorDictModuleBase):
@@ -117,7 +122,7 @@ class SecondOrderHead(Network):
     """Eq. 7: B = [b + f(x)ᵢ], what an agent thinks that each of the K agents believes."""
 
     def __init__(self, plan: Blueprint) -> None:
-        size = plan.all_agents * plan.beliefs.size
+        size = plan.believers * plan.beliefs.size
         super().__init__(plan, _observation(plan), keys.SECOND_ORDER_LOGITS, size, gain=0.1)
         self.beliefs = plan.beliefs
         self.in_keys = [keys.OBSERVATION, keys.BELIEF_LOGITS]
