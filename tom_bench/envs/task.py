@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_leaves
 from vmas.simulator.core import Agent, World
 from vmas.simulator.scenario import BaseScenario
 
-from tom_bench.config.settings import ADVERSARY, GOOD, Model, Settings
+from tom_bench.config.settings import ADVERSARY, GOOD, Settings
 from tom_bench.config.settings import BEST_RESPONSE as BEST_RESPONSE
 from tom_bench.envs.actions import ActionSpace
 from tom_bench.envs.beliefs import Belief
@@ -71,7 +71,9 @@ class Task(BaseScenario):
     version: ClassVar[int] = 1
     """Raise it whenever the rules change: results of different versions are never pooled."""
     frames: ClassVar[int] = 2_000_000
-    model: ClassVar[Model] = "mlp"
+    model: ClassVar[str] = "mlp"
+    ppo: ClassVar[dict[str, Any]] = {}
+    """The task's standard `ppo.*` settings, shared by every baseline, as in `{"entropy": 0.03}`."""
     continuous_actions: ClassVar[bool] = False
     scores: ClassVar[dict[str, Score]] = {}
     t = _Steps()
