@@ -3,7 +3,7 @@
 Each method measures a group of runs with one architecture, and returns the fields to store for each.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -70,6 +70,11 @@ class Measures:
             each.run.record.provenance.get("mode", "").startswith("compiled") for each in self.entrants
         )
         return Responder(self.runner, self.spec, int(EXPLOITING_SHARE * self.spec.frames), compiled)
+
+    @property
+    def of_this_task(self) -> list[Callable[[Sequence[Entrant]], Fields]]:
+        """The measures that apply only to some tasks."""
+        return []
 
     def self_play(self, group: Sequence[Entrant]) -> Fields:
         return inspect(self.runner, [entrant.teams for entrant in group], intervene=not group[0].run.tuning)
