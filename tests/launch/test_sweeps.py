@@ -58,6 +58,15 @@ def test_only_real_changes_are_off_standard(expand):
     assert records[2].off_standard == ["task.n_landmarks=3", "method.intrinsic_weight=7.0"]
 
 
+def test_a_tasks_own_ppo_settings_are_standard_and_the_lowest_layer(expand):
+    own = '    ppo = {"entropy": 0.3, "discount": 0.5, "final_rate": 0.7}\n    frames = 64'
+    Path("guess.py").write_text(Path("guess.py").read_text().replace("    frames = 64", own))
+    Path("b.yaml").write_text("good: plain\nppo: {entropy: 0.4}")
+    (record,) = expand("tasks=guess.py baselines=b.yaml seeds=1 ppo.discount=0.6", "paper").records
+    assert (record.spec.ppo.entropy, record.spec.ppo.discount, record.spec.ppo.final_rate) == (0.4, 0.6, 0.7)
+    assert record.off_standard == ["ppo.discount=0.6"]
+
+
 def test_a_method_file_gives_a_baseline_per_team_with_paths_relative_to_its_yaml(expand):
     Path("far").mkdir()
     Path("far/code.py").write_text(METHOD)

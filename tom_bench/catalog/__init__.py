@@ -1,7 +1,18 @@
-"""From a name or a path to a task, a method or a sweep. Importing this does not import torch."""
+"""From a name or a path to a task, method, algorithm, model or sweep. This does not import torch."""
 
 from tom_bench.catalog.files import BUNDLED, find_sweep
-from tom_bench.catalog.plugins import blaming, describe, explain_run, file_of, load_method, load_task
+from tom_bench.catalog.plugins import (
+    blaming,
+    describe,
+    explain_run,
+    file_of,
+    kind_of_file,
+    load,
+    load_algorithm,
+    load_method,
+    load_model,
+    load_task,
+)
 
 __all__ = [
     "BUNDLED",
@@ -10,6 +21,10 @@ __all__ = [
     "explain_run",
     "file_of",
     "find_sweep",
+    "kind_of_file",
+    "load",
+    "load_algorithm",
     "load_method",
+    "load_model",
     "load_task",
 ]

@@ -1,4 +1,4 @@
-"""Loading tasks and methods. Ours and users' go through the same steps."""
+"""Loading tasks, methods, algorithms and models. Ours and users' go through the same steps."""
 
 import hashlib
 import inspect
@@ -7,7 +7,7 @@ import sys
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from importlib import invalidate_caches, metadata
+from importlib import import_module, invalidate_caches, metadata
 from importlib.util import cache_from_source, module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
@@ -18,9 +18,12 @@ from tom_bench.config.settings import Plugin, RunSpec
 from tom_bench.errors import UsageError, unknown
 
 if TYPE_CHECKING:
+    from tom_bench.algorithms.base import Algorithm
     from tom_bench.envs.task import Task
     from tom_bench.methods.base import Method
+    from tom_bench.models.base import Model
 
+KINDS = ("task", "method", "algorithm", "model")
 ENTRY_POINTS = "tom_bench.tasks"
 _loaded: dict[Path, tuple[str, ModuleType]] = {}
 
@@ -72,17 +75,28 @@ def _execute(path: Path) -> ModuleType:
     return module
 
 
-def _from_file(path: Path, name: str, base: type, kind: str) -> Any:
-    module = _execute(path)
-    found = {
+def _contract(kind: str) -> type:
+    """The base class of a kind. It is imported only now, because it needs torch."""
+    module = "tom_bench.envs.task" if kind == "task" else f"tom_bench.{kind}s.base"
+    return getattr(import_module(module), kind.capitalize())
+
+
+def _defined(path: Path, kind: str) -> dict[str, Any]:
+    """The classes of this kind that the file itself defines, by name."""
+    module, base = _execute(path), _contract(kind)
+    return {
         vars(value)["name"]: value
         for value in vars(module).values()
         if isinstance(value, type) and issubclass(value, base)
         if value.__module__ == module.__name__ and "name" in vars(value)
     }
+
+
+def _from_file(path: Path, name: str, kind: str) -> Any:
+    found = _defined(path, kind)
     if not found:
         raise UsageError(
-            f"{path} defines no {kind}: it needs a subclass of {base.__name__} that sets `name`."
+            f"{path} defines no {kind}: it needs a subclass of {kind.capitalize()} that sets `name`."
         )
     if name and name not in found:
         raise unknown(f"{kind} in {path}:", name, found)
@@ -92,14 +106,21 @@ def _from_file(path: Path, name: str, base: type, kind: str) -> Any:
     return found[name or next(iter(found))]
 
 
-def _load(source: str, base: type, kind: str, bundled: dict[str, summaries.Summary]) -> Any:
+def _load(source: str, kind: str) -> Any:
     path, name = files.split(source, files.PYTHON)
-    loaded = _from_file(path or bundled[name].path, name, base, kind)
+    bundled = summaries.of(kind)
+    loaded = _from_file(path or bundled[name].path, name, kind)
     if path and loaded.name in bundled and path != bundled[loaded.name].path:
         raise UsageError(
             f"{path} calls its {kind} {loaded.name!r}, like a built-in one. Give it another `name`."
         )
     return loaded
+
+
+def _unknown(kind: str, source: str, known: Iterable[str]) -> UsageError:
+    if Path(f"{source}.py").is_file():
+        return UsageError(f"Unknown {kind} {source!r}. For the file, write {source}.py.")
+    return unknown(kind, source, known)
 
 
 def installed_tasks() -> dict[str, metadata.EntryPoint]:
@@ -111,12 +132,10 @@ def load_task(source: str) -> "type[Task]":
     from tom_bench.envs.task import Task
 
     if source in summaries.tasks() or files.split(source, files.PYTHON)[0]:
-        return _load(source, Task, "task", summaries.tasks())
+        return _load(source, "task")
     installed = installed_tasks()
     if source not in installed:
-        if Path(f"{source}.py").is_file():
-            raise UsageError(f"Unknown task {source!r}. For the file, write {source}.py.")
-        raise unknown("task", source, [*summaries.tasks(), *installed])
+        raise _unknown("task", source, [*summaries.tasks(), *installed])
     entry = installed[source]
     try:
         task = entry.load()
@@ -135,27 +154,58 @@ def load_task(source: str) -> "type[Task]":
     return task
 
 
-def load_method(source: str) -> "type[Method]":
-    """The method with this name, or in this file."""
-    from tom_bench.methods import BUILT_IN
-    from tom_bench.methods.base import Method
+def load(kind: str, source: str) -> Any:
+    """The task, method, algorithm or model with this name, or in this file."""
+    if kind == "task":
+        return load_task(source)
+    built_in, bundled = import_module(f"tom_bench.{kind}s").BUILT_IN, summaries.of(kind)
+    if source in built_in:
+        return built_in[source]
+    if source not in bundled and not files.split(source, files.PYTHON)[0]:
+        raise _unknown(kind, source, bundled)
+    return _load(source, kind)
 
-    if source in BUILT_IN:
-        return BUILT_IN[source]
-    if source not in summaries.methods() and not files.split(source, files.PYTHON)[0]:
-        raise unknown("method", source, summaries.methods())
-    return _load(source, Method, "method", summaries.methods())
+
+def load_method(source: str) -> "type[Method]":
+    return load("method", source)
+
+
+def load_algorithm(source: str) -> "type[Algorithm]":
+    return load("algorithm", source)
+
+
+def load_model(source: str) -> "type[Model]":
+    return load("model", source)
+
+
+def kind_of_file(source: str) -> str:
+    """Which of `KINDS` a file defines, or a name stands for. If there are several, the first of them."""
+    path, name = files.split(source, files.PYTHON)
+    if path is None:
+        return next((kind for kind in KINDS if source in summaries.of(kind)), "task")
+    names: list[str] = []
+    for kind in KINDS:
+        found = _defined(path, kind)
+        if name in found or (found and not name):
+            return kind
+        names += found
+    if names:
+        raise unknown(f"name in {path}:", name, names)
+    raise UsageError(
+        f"{path} defines no task, method, algorithm or model: "
+        "it needs a subclass of Task, Method, Algorithm or Model that sets `name`."
+    )
 
 
 def file_of(loaded: type) -> Path:
     return Path(inspect.getfile(loaded)).resolve()
 
 
-def describe(loaded: "type[Task] | type[Method]") -> Plugin:
-    """What a run stores about a task or a method, short of its options."""
+def describe(loaded: "type[Task | Method | Algorithm | Model]") -> Plugin:
+    """What a run stores about a task, a method, an algorithm or a model, short of its options."""
     path, name = file_of(loaded), loaded.name
     ours = [each[name].path for each in (summaries.tasks(), summaries.methods()) if name in each]
-    built_in = path.is_relative_to(files.PACKAGE / "methods")
+    built_in = any(path.is_relative_to(files.PACKAGE / f"{kind}s") for kind in KINDS[1:])
     bundled = built_in or path in ours
     from_file = path in _loaded and _loaded[path][1].__name__ == loaded.__module__
     return Plugin(
@@ -169,6 +219,6 @@ def describe(loaded: "type[Task] | type[Method]") -> Plugin:
 
 
 def explain_run(error: BaseException, spec: RunSpec) -> str | None:
-    """`explain`, for the user's own task and method files that a run names."""
-    sources = (plugin.source.rpartition(":")[0] for plugin in (spec.task, *spec.teams.values()))
+    """`explain`, for the user's own files that a run names."""
+    sources = (plugin.source.rpartition(":")[0] for _, plugin in spec.plugins())
     return explain(error, map(Path, filter(None, sources)))

@@ -1,4 +1,4 @@
-"""The bundled tasks and methods as their source text describes them. Running it would import torch."""
+"""The bundled classes as their source text describes them. Running it would import torch."""
 
 import ast
 from collections.abc import Iterable
@@ -43,17 +43,16 @@ def _named(paths: Iterable[Path]) -> dict[str, Summary]:
         return [outline(*known[name]) for name in names if name in known and known[name][1] is not node]
 
     def outline(path: Path, node: ast.ClassDef) -> Summary:
-        name, options = None, {k: v for base in bases(path, node) for k, v in base.options.items()}
+        constants, options = {}, {k: v for base in bases(path, node) for k, v in base.options.items()}
         for line in node.body:
-            if isinstance(line, ast.Assign) and ast.unparse(line.targets[0]) == "name":
-                name = getattr(line.value, "value", None)
+            if isinstance(line, ast.Assign):
+                constants[ast.unparse(line.targets[0])] = getattr(line.value, "value", None)
             elif isinstance(line, ast.ClassDef) and line.name == "Options":
                 options = {k: v for base in bases(path, line) for k, v in base.options.items()} | _options(
                     line
                 )
-        return Summary(
-            path, name, " ".join((ast.get_docstring(node) or "").split("\n\n")[0].split()), options
-        )
+        summary = constants.get("description") or (ast.get_docstring(node) or "").split("\n\n")[0]
+        return Summary(path, constants.get("name"), " ".join(summary.split()), options)
 
     found: dict[str, Summary] = {}
     for each in (outline(*each) for each in classes):
@@ -70,3 +69,11 @@ def tasks() -> dict[str, Summary]:
 @cache
 def methods() -> dict[str, Summary]:
     return _named(sorted([*(PACKAGE / "methods").glob("*.py"), *(BUNDLED / "baselines").glob("*.py")]))
+
+
+@cache
+def of(kind: str) -> dict[str, Summary]:
+    """The bundled tasks, methods, algorithms or models, by name."""
+    if kind in ("task", "method"):
+        return tasks() if kind == "task" else methods()
+    return _named(sorted((PACKAGE / f"{kind}s").glob("*.py")))

@@ -128,7 +128,7 @@ class Expansion:
     def _spec(
         self, task: type[Task], plugin: Plugin, baseline: Baseline, layer: Layer, check: bool
     ) -> RunSpec:
-        layer = baseline.settings | layer
+        layer = _standard_ppo(task) | baseline.settings | layer
         options = validate(task.Options, _those_of(task, group(layer, "task")), "task.").model_dump(
             mode="json"
         )
@@ -180,6 +180,12 @@ def _inherited(entry: SweepBaseline, entries: dict[str, SweepBaseline]) -> Layer
         layer = (entries[base.name].settings if base.name in entries else {}) | layer
         base = base.base
     return layer
+
+
+def _standard_ppo(task: type[Task]) -> Layer:
+    """The task's own `ppo.*` settings, which every other source overrides."""
+    place = f"{catalog.file_of(task)}, `ppo`"
+    return {f"ppo.{key}": Located(value, place) for key, value in task.ppo.items()}
 
 
 def _those_of(owner: type[Task] | type[Method], layer: Layer) -> Layer:

@@ -42,6 +42,13 @@ def _method_options() -> Iterator[str]:
         )
 
 
+def _with_options(kind: str) -> Iterator[str]:
+    for name, each in summaries.of(kind).items():
+        yield _row(name, each.summary)
+        for key, (default, description) in each.options.items():
+            yield _row(f"{name if kind == 'algorithm' else kind}.{key}={default}", description, 4)
+
+
 def _sweeps() -> Iterator[str]:
     for name, path in files.bundled_yaml("sweep").items():
         yield _row(name, yaml_files.read(path).get("description", ""))
@@ -61,6 +68,8 @@ def listing() -> str:
         "Tasks": _tasks(),
         "Baselines": _baselines(),
         "Options of the baselines' methods": _method_options(),
+        "Algorithms": _with_options("algorithm"),
+        "Models": _with_options("model"),
         "Sweeps": _sweeps(),
         "Keys": _keys(),
     }
