@@ -16,7 +16,7 @@ from tom_bench.errors import UsageError, unknown
 
 Model = Literal["mlp", "gru"]
 Schedule = Literal["alternating", "simultaneous"]
-GOOD, ADVERSARY = "good", "adversary"
+GOOD, ADVERSARY = TEAMS = "good", "adversary"
 FIRST_ORDER = "first_order"
 """The method of a team that a file leaves alone, and the baseline that newcomers are compared with."""
 BEST_RESPONSE = "best_response"
@@ -67,6 +67,10 @@ class PPO(Settings):
         return self
 
 
+RUN_PPO = ("envs", "steps", "swap_frames")
+"""The settings of `PPO` that shape the frames which both teams learn from, so that no team has its own."""
+
+
 class Evaluation(Settings):
     points: int = Field(20, ge=0, le=1_000, description="Evaluations during training")
     episodes: int = Field(256, ge=1, le=65_536, description="Episodes at each of those points")
@@ -98,7 +102,7 @@ class CoPlayer(Settings):
 
 class League(Settings):
     size: int = Field(16, ge=1, le=1_024, description="Most snapshots of the other team in the pool")
-    latest: float = Field(0.5, ge=0, le=1, description="Share of iterations against the latest opponent")
+    latest: float = Field(0.5, ge=0, le=1, description="Share of episodes against the latest opponent")
 
 
 class TeamSettings(Settings):
@@ -111,6 +115,7 @@ class TeamSettings(Settings):
     start: CoPlayer | None = None
     fixed: list[CoPlayer] = []
     partners: list[CoPlayer] = []
+    partner_seats: list[int] = Field([], description="The seats that partners always play; empty if drawn")
     opponents: Literal["latest", "league"] = "latest"
     league: League = League()
 
@@ -139,6 +144,10 @@ class RunSpec(Settings):
     def model_of(self, team: str) -> Plugin:
         return self.settings_of(team).model or built_in(self.model)
 
+    @property
+    def learning_teams(self) -> list[str]:
+        return [team for team in self.teams if not self.settings_of(team).fixed]
+
     def plugins(self) -> list[tuple[str, Plugin]]:
         """All the code that the run names, each with its kind: task, method, algorithm or model."""
         found = [("task", self.task)]
@@ -164,10 +173,11 @@ class RunSpec(Settings):
 
     def architecture(self) -> str:
         """Runs with the same architecture can train in one batch."""
-        shape = self.model_dump(exclude={"baseline", "variant", "seed"})
-        groups = [shape["ppo"], *(method["options"] for method in shape["teams"].values())]
-        for team in shape["team_settings"].values():
-            groups += [team["ppo"], team["algorithm"]["options"]]
+        shape = self.model_dump(exclude={"baseline", "variant", "seed", "ppo", "team_settings"})
+        groups = []
+        for team, method in shape["teams"].items():
+            own = shape[team] = self.settings_of(team).model_dump() | {"ppo": self.ppo_of(team).model_dump()}
+            groups += [method["options"], own["ppo"], own["algorithm"]["options"]]
         for group in groups:
             # The mark is a list that no option can hold, so a float is never taken for None or a string.
             group.update({key: [math.nan] for key, value in group.items() if isinstance(value, float)})

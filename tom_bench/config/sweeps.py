@@ -45,7 +45,9 @@ class Keys(Training):
     device: list[str] = Field([], description="cpu, cuda or a list of GPUs; by default a GPU if there is one")
     compile: Literal["auto"] | bool = Field("auto", description="auto, true or false")
     trace: bool = Field(True, description="false runs every line as plain Python, for a debugger")
-    workers: int | None = Field(None, ge=0, le=1_024, description="Processes; 0 trains in the calling one")
+    workers: int | None = Field(
+        None, ge=0, le=1_024, description="Most processes; 0 trains in the calling one"
+    )
     batch: int | None = Field(None, ge=1, description="Most runs in a batch; by default what fits")
     checkpoint_seconds: float = Field(20, ge=0, description="Time between checkpoints")
 
@@ -74,6 +76,10 @@ class Slurm(Settings):
     cpus: int = Field(1, ge=1, description="Cores per job")
     parallel: int = Field(64, ge=1, description="Most jobs running at once")
     executor: Literal["slurm", "local"] = Field("slurm", description="local rehearses without a cluster")
+    options: list[str] = Field([], description="More options for sbatch, such as --exclude=node1")
+    setup: list[str] = Field([], description="Shell lines that a job runs first, such as module load gcc")
+
+    _one_or_many = field_validator("options", "setup", mode="before")(_as_list)
 
 
 FIXED_GROUPS: dict[str, type[Settings]] = {"ppo": PPO, "evaluation": Evaluation, "slurm": Slurm}
