@@ -23,7 +23,7 @@ _HOMES = {
     "ResidualHead": "models.heads",
     "SecondOrderHead": "models.heads",
     "Critic": "models.heads",
-    "Policy": "methods.policy",
+    "Policy": "algorithms.policy",
     "TomLoss": "training.loss",
     "Task": "envs.task",
     "Score": "envs.task",

@@ -7,8 +7,8 @@ from tensordict import TensorDict
 from torch import Tensor
 
 from tom_bench import keys
+from tom_bench.algorithms.policy import Policy
 from tom_bench.envs.beliefs import BeliefSpace
-from tom_bench.methods.policy import Policy
 from tom_bench.rollout.episodes import Step
 from tom_bench.rollout.players import PolicyPlayer, Tensors
 

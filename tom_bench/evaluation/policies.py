@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 
 from tom_bench import catalog
+from tom_bench.algorithms.policy import Policy
 from tom_bench.config.settings import Plugin, RunSpec
 from tom_bench.envs.simulator import Layout
 from tom_bench.envs.task import Task
 from tom_bench.errors import UsageError
-from tom_bench.methods.policy import Policy
 from tom_bench.store.folder import POLICY, RECORD, read
 from tom_bench.store.formats import FORMAT, Record
 

@@ -8,10 +8,10 @@ from tensordict.nn import TensorDictModuleBase, TensorDictSequential
 from tensordict.nn.probabilistic import InteractionType, interaction_type
 
 from tom_bench import keys
+from tom_bench.algorithms.policy import Policy
 from tom_bench.envs.simulator import Simulator
 from tom_bench.errors import UsageError, unknown
 from tom_bench.evaluation.policies import finished_spec, read_teams, task_of
-from tom_bench.methods.policy import Policy
 
 
 class TeamPolicy(TensorDictModuleBase):

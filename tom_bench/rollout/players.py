@@ -7,8 +7,8 @@ from tensordict import TensorDict
 from torch import Tensor
 
 from tom_bench import keys
+from tom_bench.algorithms.policy import Policy
 from tom_bench.envs.simulator import Simulator, Snapshot
-from tom_bench.methods.policy import Policy
 from tom_bench.tracing import streams
 from tom_bench.tracing.randomness import KeyedRandomness
 from tom_bench.tracing.stage import Stage

@@ -9,9 +9,9 @@ from torch import Tensor
 from tom_bench import keys
 from tom_bench.algorithms.advantage import generalized_advantage, standardise, update_moments, value_scale
 from tom_bench.algorithms.optimiser import Adam
+from tom_bench.algorithms.policy import Policy
 from tom_bench.config.settings import PPO
 from tom_bench.methods.base import Rollout
-from tom_bench.methods.policy import Policy
 from tom_bench.models.heads import Critic
 from tom_bench.models.layers import stack_settings
 from tom_bench.rollout.players import Tensors

@@ -9,8 +9,8 @@ from torchrl.modules import set_recurrent_mode
 from torchrl.objectives import MAPPOLoss
 
 from tom_bench import keys
+from tom_bench.algorithms.policy import Policy
 from tom_bench.config.settings import PPO
-from tom_bench.methods.policy import Policy
 from tom_bench.models.distributions import Actions
 from tom_bench.models.layers import per_run, scale, stack_settings
 

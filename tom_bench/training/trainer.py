@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 from tom_bench import catalog
+from tom_bench.algorithms.policy import Policy
 from tom_bench.config.settings import RunSpec
 from tom_bench.envs.simulator import Simulator
 from tom_bench.errors import UsageError
-from tom_bench.methods.policy import Policy
 from tom_bench.models.heads import Critic
 from tom_bench.models.layers import draw_weights
 from tom_bench.rollout.collector import collect
