@@ -4,6 +4,7 @@ import copy
 import multiprocessing
 import random
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,7 @@ from tom_bench.models.layers import GRU, MLP
 from tom_bench.tracing.graphs import flatten, trace
 from tom_bench.training.trainer import Trainer
 
-pytestmark = pytest.mark.skipif(not cpu.HAS_HALIDE, reason="Halide has no wheel for this platform")
+pytestmark = pytest.mark.skipif(not find_spec("halide"), reason="Halide has no wheel for this platform")
 
 
 @pytest.fixture(autouse=True)
@@ -146,7 +147,7 @@ def test_training_resumes_exactly_and_is_the_same_without_halide(monkeypatch):
     resumed.load_state_dict(trained(specs, 1).state_dict())
     resumed.advance()
     assert torch.equal(weights(resumed, 1), fused)
-    monkeypatch.setattr(cpu, "HAS_HALIDE", False)
+    monkeypatch.setattr(cpu, "has_halide", lambda: False)
     plain = weights(trained(specs, 2), 1)
     assert not torch.equal(fused, plain)
     torch.testing.assert_close(fused, plain, atol=5e-5, rtol=0)

@@ -1,4 +1,3 @@
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from tom_bench.launch.processes import can_fork
 
 @pytest.fixture
 def form(expand, monkeypatch):
-    monkeypatch.setenv("CXX", sys.executable)
+    monkeypatch.setenv("CXX", "true")
 
     def run(arguments):
         expansion = expand(arguments)
@@ -52,6 +51,8 @@ def test_workers_share_the_cores_that_they_were_given(expand, monkeypatch, limit
 def test_runs_are_spread_over_gpus_and_split_to_fit(form, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr("tom_bench.launch.processes.CUDA_BYTES", 0)
+    monkeypatch.setattr(torch.cuda, "get_arch_list", list)
     monkeypatch.setattr(sizing, "max_batch", lambda spec, device: {"cuda:0": 100, "cuda:1": 6}[device])
     assert [len(batch.specs) for batch in form("seeds=10 workers=4 device=cuda")] == [10]
     assert [len(batch.specs) for batch in form("seeds=6 workers=4 device=[cuda:0,cuda:1]")] == [3, 3]

@@ -2,17 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from tom_bench.tracing import fallback
 from tom_bench.tracing.graphs import is_tracing
 
-HAS_HALIDE = find_spec("halide") is not None
-"""It has no wheels for some platforms, where PyTorch's own operations do the work."""
+HALIDE = "Halide"
 WORTH_A_KERNEL = 200_000
 """Multiplications in a call. Below this, a kernel would not repay the 0.1 s that it takes to compile."""
 BLOCK = 64
@@ -33,9 +32,23 @@ def use_cores(cores: int) -> None:
 def fits(columns: Tensor, weights: Sequence[Tensor]) -> bool:
     """Only in a trace, since that is replayed often."""
     single = columns.dtype == weights[0].dtype == torch.float32
-    if not (HAS_HALIDE and is_tracing() and columns.is_cpu and single):
+    if not (is_tracing() and columns.is_cpu and single):
         return False
-    return columns.shape[2] * sum(weight.numel() for weight in weights) >= WORTH_A_KERNEL
+    return columns.shape[2] * sum(weight.numel() for weight in weights) >= WORTH_A_KERNEL and has_halide()
+
+
+def has_halide() -> bool:
+    """It has no wheels for some platforms, and a wheel may fail to load or to compile."""
+    return fallback.usable(HALIDE, _try_halide)
+
+
+def _try_halide() -> None:
+    from tom_bench.kernels.halide_build import build, doubled
+
+    given, made = np.ones((1, 1, 2), np.float32), np.zeros((1, 1, 2), np.float32)
+    build(doubled, [given], [made])(given, made)
+    if (made != 2).any():
+        raise ArithmeticError("its kernels give wrong results")
 
 
 def padded(size: int, multiple: int = 16) -> int:

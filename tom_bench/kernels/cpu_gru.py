@@ -8,7 +8,9 @@ from tom_bench.kernels import cpu
 
 def fits(sequence: Tensor) -> bool:
     """Only the fused MLP lays its outputs out by sample, so the two kernels are used together."""
-    return cpu.HAS_HALIDE and sequence.is_cpu and cpu.is_by_sample(sequence) and sequence.element_size() == 4
+    return (
+        sequence.is_cpu and cpu.is_by_sample(sequence) and sequence.element_size() == 4 and cpu.has_halide()
+    )
 
 
 def _steps(*sequences: Tensor) -> list[list[np.ndarray]]:

@@ -1,25 +1,59 @@
 """A small MLP as one CUDA kernel each way. Layer by layer, its time would go to moving activations."""
 
-from importlib.util import find_spec
 from typing import Any
 
 import torch
 from torch import Tensor
 
-_HAS_TRITON = find_spec("triton") is not None
+from tom_bench.tracing import fallback
+
+TRITON = "Triton"
+_ONE_KERNEL = "Triton's kernel for one of the networks"
 _LARGEST = 64
 """Wider layers do not fit in a program's registers."""
 TUNING = {"forward": (64, 4, 4, 2), "backward": (32, 4, 2, 1)}
 """Samples in a block, warps, programs for each multiprocessor, and pipeline stages."""
 
+_launchable: dict[object, bool] = {}
+
 
 def fits(columns: Tensor, parameters: list[Tensor]) -> bool:
     """`parameters` is each layer's weight and bias, in order."""
-    if not (columns.is_cuda and _HAS_TRITON and len(parameters) in (4, 6)):
+    if not (columns.is_cuda and columns.dtype == torch.float32 and len(parameters) in (4, 6)):
         return False
     weights = parameters[::2]
     small = all(max(weight.shape[1:]) <= _LARGEST for weight in weights)
-    return small and weights[0].shape[1] == weights[-1].shape[2] and columns.dtype == torch.float32
+    return small and weights[0].shape[1] == weights[-1].shape[2] and _launches(columns, parameters)
+
+
+def _launches(columns: Tensor, parameters: list[Tensor]) -> bool:
+    """Try the kernels that this call will need, once for each shape.
+
+    Only a launch shows whether Triton finds a C compiler, and whether a kernel fits the GPU's shared memory.
+    """
+    learns = torch.is_grad_enabled() and any(each.requires_grad for each in (columns, *parameters))
+    shapes = [each.shape for each in (columns, *parameters)]
+    key = (columns.device, learns, columns.requires_grad, _precision(), *shapes)
+    if key not in _launchable and not fallback.given_up(TRITON):
+        given, weights = columns.detach(), [parameter.detach() for parameter in parameters]
+        try:
+            output = _forward(given, weights)
+            if learns:
+                _backward(given, weights, output, columns.requires_grad)
+        except torch.OutOfMemoryError:
+            raise
+        except Exception as error:
+            too_large = type(error).__name__ == "OutOfResources"  # By name, as Triton may not import.
+            fallback.give_up(_ONE_KERNEL if too_large else TRITON, fallback.cause(error))
+            _launchable[key] = False
+        else:
+            _launchable[key] = True
+    return _launchable.get(key, False)
+
+
+def _precision() -> str:
+    """Not from `allow_tf32`, which raises once anyone has set `fp32_precision`."""
+    return "tf32" if torch.backends.cuda.matmul.fp32_precision == "tf32" else "ieee"
 
 
 def fused_mlp(columns: Tensor, parameters: list[Tensor]) -> Tensor:
@@ -59,7 +93,7 @@ def _launch(kernel: str, columns: Tensor, parameters: list[Tensor], *rest: Any, 
         *padded,
         DEEP=len(parameters) == 6,
         BLOCK=block,
-        PRECISION="tf32" if torch.backends.cuda.matmul.allow_tf32 else "ieee",
+        PRECISION=_precision(),
         num_warps=warps,
         num_stages=stages,
         **constants,

@@ -49,6 +49,13 @@ def build(define: Callable[..., Any], given: Sequence[np.ndarray], made: Sequenc
     return partial(compiled, cpu.threads)
 
 
+def doubled(given: Given) -> list[hl.Func]:
+    """The smallest of kernels, which shows whether Halide works on this machine."""
+    result, row, column = hl.Func(), hl.Var("row"), hl.Var("column")
+    result[column, row, run] = 2 * given(row, column)
+    return [result]
+
+
 def _size_pool(size: int) -> None:
     """`JITSharedRuntime::set_num_threads`, which Python lacks. A fork would ignore HL_NUM_THREADS."""
     ctypes.CDLL(hl.halide_.__file__)._ZN6Halide8Internal16JITSharedRuntime15set_num_threadsEi(size)

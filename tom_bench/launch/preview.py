@@ -11,7 +11,7 @@ def summary(plan: Workload, placement: Placement) -> str:
         return f"{skipped}Nothing to train."
     runs = counted(sum(len(batch.specs) for batch in plan.batches), "run")
     resumed = f" ({plan.resumed} resumed)" if plan.resumed else ""
-    workers = counted(max(1, min(placement.workers, len(plan.batches))), "worker")
+    workers = counted(max(1, placement.workers_for(plan.batches)), "worker")
     where = (
         f"as Slurm jobs on {placement.kind}"
         if placement.slurm
@@ -30,7 +30,8 @@ def preview(plan: Workload, placement: Placement) -> None:
         for spec in batch.specs:
             show(f"  {spec.task.name}  {spec.baseline}  seed {spec.seed}  {spec.variant}".rstrip())
     if plan.batches and not placement.slurm:
-        largest = sorted((batch.memory_bytes for batch in plan.batches), reverse=True)[
-            : placement.workers or 1
-        ]
-        show(f"Estimated memory at the peak: {sum(largest) / 1e6:,.0f} MB, besides PyTorch's own.")
+        sizes = sorted(map(placement.host_bytes, plan.batches), reverse=True)
+        peak, free = sum(sizes[: placement.workers_for(plan.batches) or 1]), placement.free_bytes
+        show(
+            f"Estimated memory at the peak: {peak / 1e6:,.0f} MB, of the {free / 1e6:,.0f} MB that are free."
+        )

@@ -15,6 +15,7 @@ from tom_bench.launch.progress import Progress
 from tom_bench.store.folder import MANIFEST, RECORD, Store, read, write
 from tom_bench.store.formats import Record
 from tom_bench.text import show
+from tom_bench.tracing import fallback
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -52,32 +53,35 @@ def run(
     from tom_bench.evaluation.analysis import check_measures
     from tom_bench.launch.placement import Placement
     from tom_bench.launch.preview import preview
-    from tom_bench.launch.resuming import Workload
     from tom_bench.results.loading import load_results
 
+    fallback.forget()
     check_measures(request.keys.measures)
     placement = Placement.choose(request.keys, request.slurm)
     expansion = Expansion(request)
-    for note in expansion.notes:
+    notes = list(dict.fromkeys([*expansion.notes, *_mode_notes(expansion.records)]))
+    for note in notes:
         show(note)
     if dry_run:
-        preview(Workload.make(store, expansion.records, placement), placement)
+        preview(_plan(store, expansion.records, placement), placement)
         return None
     if request.slurm:
         from tom_bench.launch.slurm import check_available
 
         check_available(request.slurm, store.root)
+    if not store.root.exists():
+        _plan(store, expansion.records, placement)  # Locking makes the folder, so refuse before that.
     try:
         with ExitStack() as stack:
             stack.enter_context(store.lock())
-            plan = Workload.make(store, expansion.records, placement)
+            plan = _plan(store, expansion.records, placement)
             if wandb:
                 from tom_bench.tracking import follow
 
                 stack.enter_context(follow(store.root, wandb))
             write(store.root / MANIFEST, extended_manifest(store, request, expansion.records))
             plan.commit()
-            problems = _train(plan, placement)
+            problems = _train(plan, placement, notes)
             problems += _conclude(store, expansion.records, placement)
     except OSError as error:
         if message := failures.full_disk(error, store.root):
@@ -89,7 +93,25 @@ def run(
     return load_results(store.root)
 
 
-def _train(plan: "Workload", placement: "Placement") -> list[str]:
+def _mode_notes(records: list[Record]) -> list[str]:
+    """The lines of the user's that cost speed. Raises `UsageError` for a method that cannot be trained."""
+    from tom_bench.training.modes import choose_mode
+
+    architectures = {record.spec.architecture(): record.spec for record in reversed(records)}
+    return [note for spec in reversed(architectures.values()) for note in choose_mode(spec).notes]
+
+
+def _plan(store: Store, requested: list[Record], placement: "Placement") -> "Workload":
+    """Only what is still to train has to fit, so a small machine can report a large one's results."""
+    from tom_bench.launch.resuming import Workload
+
+    plan = Workload.make(store, requested, placement)
+    for batch in plan.batches:
+        placement.check_fits(batch)
+    return plan
+
+
+def _train(plan: "Workload", placement: "Placement", shown: list[str]) -> list[str]:
     from tom_bench.launch import slurm, workers
     from tom_bench.launch.preview import summary
 
@@ -100,8 +122,13 @@ def _train(plan: "Workload", placement: "Placement") -> list[str]:
             show("Compiling comes first. It is cached for later runs.")
         started = time.monotonic()
         with Progress(sum(batch.frames for batch in plan.batches)) as progress:
+            progress.said.update(shown)
             place = slurm.Cluster if placement.slurm else workers.Pool
-            errors = place(plan.store, placement, progress).train(plan.batches)
+            fallback.tell(lambda tool, why: progress.say(fallback.line(tool, why)))
+            try:
+                errors = place(plan.store, placement, progress).train(plan.batches)
+            finally:
+                fallback.tell(None)
         show(f"Training took {time.monotonic() - started:,.1f} s.")
     if not errors:
         plan.tidy()

@@ -1,9 +1,8 @@
 """How many runs share a batch, how much memory they take, and whether compiling repays itself."""
 
-import os
-import shutil
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import torch
 
@@ -12,10 +11,27 @@ from tom_bench.config.settings import Plugin, RunSpec
 from tom_bench.envs.simulator import Layout, Simulator
 from tom_bench.training.modes import choose_mode
 
+
+class _Model(NamedTuple):
+    time: int
+    """Against an MLP's."""
+    activations: int
+    """Numbers kept for the backward pass, for each agent, frame and unit of width."""
+    weights: int
+    """In all of a team's networks, as a multiple of the width squared."""
+
+
+_MODELS = {
+    "mlp": _Model(time=1, activations=16, weights=8),
+    "gru": _Model(time=3, activations=60, weights=24),
+    "lstm": _Model(time=4, activations=80, weights=32),
+}
+_OTHER_MODEL = _Model(time=6, activations=160, weights=48)
+"""A transformer, or a user's model, of which nothing is known."""
+_COPIES_IN_TRAINING = 9
+"""Of each weight: its gradient, Adam's moments, and their next values during an update."""
 _CPU_BATCH_UNITS = 5 * 6_400 * 64
 """Frames in an iteration times width. Up to this, a CPU batch shares Python's cost and stays in the cache."""
-_GRU_COST = 3
-"""A GRU's time and activations, against an MLP's."""
 _COMPILE_FRAMES, _COMPILE_ITERATIONS = 2_500_000, 400
 """From about here on, compiling with a cold cache saves more time than it takes."""
 _GPU_SHARE = 0.2
@@ -23,46 +39,58 @@ _GPU_SHARE = 0.2
 
 
 @lru_cache(maxsize=64)
-def _probe(described: str) -> tuple[Layout, str | None]:
+def _layout(described: str) -> Layout:
     task = Plugin.model_validate_json(described)
-    simulator = Simulator(catalog.load_task(task.source)(**task.options), 1)
-    return simulator.layout, simulator.untraceable
+    return Simulator(catalog.load_task(task.source)(**task.options), 1).layout
 
 
-def _task(spec: RunSpec) -> tuple[Layout, str | None]:
-    return _probe(spec.task.model_dump_json())  # As text, since an option may be a list or a dict.
+def _model(spec: RunSpec, team: str) -> _Model:
+    return _MODELS.get(spec.model_of(team).name, _OTHER_MODEL)
 
 
 def memory_bytes(spec: RunSpec) -> int:
-    """A generous estimate for one run: an iteration's frames, and a minibatch's activations."""
-    layout, ppo = _task(spec)[0], spec.ppo
+    """A generous estimate for one run: an iteration's frames, a minibatch's activations, and the weights."""
+    layout = _layout(spec.task.model_dump_json())  # As text, since an option may be a list or a dict.
     agents = sum(team.agents for team in layout.teams.values())
     observed = sum(team.agents * team.observation_size for team in layout.teams.values())
     stored = observed + 2 * layout.critic_size + agents * (32 + 2 * (agents + 1) * layout.beliefs.size)
-    activations = agents * ppo.width * (60 if spec.model == "gru" else 16) / ppo.minibatches + 4 * ppo.width
-    return int(4 * (spec.frames_per_iteration * (3 * stored + activations) + 150 * ppo.width**2))
+    numbers: float = 3 * stored * spec.frames_per_iteration
+    weights = {team: _weights(spec, team, own.agents) for team, own in layout.teams.items()}
+    for team, own in layout.teams.items():
+        settings, ppo = spec.settings_of(team), spec.ppo_of(team)
+        if settings.fixed:
+            numbers += len(settings.fixed) * weights[team]
+            continue
+        minibatches = settings.algorithm.options.get("minibatches", ppo.minibatches)
+        activations = own.agents * _model(spec, team).activations / minibatches + 4 / len(layout.teams)
+        numbers += spec.frames_per_iteration * ppo.width * activations
+        numbers += (_COPIES_IN_TRAINING + len(settings.partners)) * weights[team]
+        if settings.opponents == "league":
+            numbers += settings.league.size * (sum(weights.values()) - weights[team])
+    return int(4 * numbers)
 
 
-def _cost(spec: RunSpec) -> int:
-    return _GRU_COST if spec.model == "gru" else 1
+def _weights(spec: RunSpec, team: str, agents: int) -> int:
+    sets = 1 if spec.settings_of(team).share else agents
+    return sets * _model(spec, team).weights * spec.ppo_of(team).width ** 2
+
+
+def gpu_bytes(device: str) -> int:
+    return torch.cuda.get_device_properties(device).total_memory
 
 
 def max_batch(spec: RunSpec, device: str) -> int:
     if device.startswith("cuda"):
-        room = _GPU_SHARE * torch.cuda.get_device_properties(device).total_memory
-        runs = int(room // memory_bytes(spec))
+        runs = int(_GPU_SHARE * gpu_bytes(device) // memory_bytes(spec))
     else:
-        runs = _CPU_BATCH_UNITS // (spec.frames_per_iteration * spec.ppo.width * _cost(spec))
+        units = max(spec.ppo_of(team).width * _model(spec, team).time for team in spec.teams)
+        runs = _CPU_BATCH_UNITS // (spec.frames_per_iteration * units)
     return runs if runs > 1 and choose_mode(spec).batched else 1
-
-
-def has_compiler() -> bool:
-    return bool(shutil.which(os.environ.get("CXX", "g++")))
 
 
 def worth_compiling(specs: Sequence[RunSpec], device: str) -> bool:
     """For all the runs of one architecture. A GPU's time goes by iterations, and a CPU's by frames."""
     if device.startswith("cuda"):
-        return specs[0].iterations * (1 + len(specs) / 20) >= _COMPILE_ITERATIONS and has_compiler()
-    work = sum(spec.frames for spec in specs) * _cost(specs[0])
-    return work >= _COMPILE_FRAMES and has_compiler()
+        return specs[0].iterations * (1 + len(specs) / 20) >= _COMPILE_ITERATIONS
+    time = max(_model(specs[0], team).time for team in specs[0].teams)
+    return sum(spec.frames for spec in specs) * time >= _COMPILE_FRAMES

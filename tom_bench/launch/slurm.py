@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from tom_bench.config.sweeps import Slurm
-from tom_bench.errors import UsageError
-from tom_bench.launch import failures, job
+from tom_bench.errors import RunError, UsageError
+from tom_bench.launch import failures, gpus, job, slurm_commands
 from tom_bench.launch.batches import Batch
 from tom_bench.launch.placement import Placement
 from tom_bench.launch.processes import prepare_worker
@@ -23,16 +23,17 @@ from tom_bench.launch.progress import Progress
 from tom_bench.launch.resuming import JOB
 from tom_bench.store.folder import RECORD, Store, read, write_atomically
 from tom_bench.store.formats import Record
+from tom_bench.tracing import fallback
 
 NOTES, ERROR, LOGS = "notes.txt", "error.txt", "slurm"
 FIRST_POLL_SECONDS, POLL_SECONDS = 1, 30
-WARNING_SECONDS = 90
-"""How long before its time limit a job is told to save and requeue."""
+PATIENCE_SECONDS = 300
+"""How long `squeue` may keep failing, as it does while the controller restarts, before the command ends."""
 MAX_REQUEUES = 1_000
 MAX_ARRAY = 1_000
 """Slurm's default limit on the size of an array."""
 PROCESS_GB = {"cpu": 2, "cuda": 6}
-"""Memory for PyTorch and its compiler, besides the runs."""
+"""Memory to ask for besides the runs': PyTorch's and its compiler's, with some to spare."""
 
 
 def check_available(settings: Slurm, root: Path) -> None:
@@ -59,9 +60,12 @@ class Job:
         warned = threading.Event()
         # submitit's handler requeues at once, in the middle of an update. Ours waits for a checkpoint.
         requeue: Any = signal.signal(signal.SIGUSR2, lambda *_: warned.set())
-        prepare_worker(self.cores)
+        fallback.tell(lambda tool, why: self.say(fallback.line(tool, why)))
         store, batch = Store(self.root), self.batch
         try:
+            prepare_worker(self.cores)
+            if batch.device != "cpu":
+                gpus.check(batch.device)
             whole = job.train(store, batch, batch.device, self.checkpoint_seconds, self, warned.is_set)
         except Exception as error:
             message = failures.full_disk(error, self.root) or failures.describe(error, batch.specs[0])
@@ -93,6 +97,8 @@ class Cluster:
     jobs: dict[str, Batch] = field(default_factory=dict)
     """The jobs that are queued or running, by Slurm's id."""
     rehearsals: dict[str, Any] = field(default_factory=dict)
+    failing_since: float | None = None
+    """When `squeue` began to fail, if it has not answered since."""
 
     @property
     def settings(self) -> Slurm:
@@ -135,9 +141,10 @@ class Cluster:
             (batch.folder(self.store) / ERROR).unlink(missing_ok=True)
         seconds = self.placement.keys.checkpoint_seconds
         try:
-            jobs = executor.submit_array(
-                [Job(self.store.root, batch, seconds, settings.cpus) for batch in batches]
-            )
+            with slurm_commands.clean_environment(settings):
+                jobs = executor.submit_array(
+                    [Job(self.store.root, batch, seconds, settings.cpus) for batch in batches]
+                )
         except submitit.core.utils.FailedJobError as error:
             raise UsageError(f"Slurm refused the jobs: {str(error).strip()}") from None
         for submitted, batch in zip(jobs, batches, strict=True):
@@ -150,27 +157,26 @@ class Cluster:
         )
 
     def _parameters(self, batches: list[Batch]) -> dict[str, Any]:
-        settings = self.settings
-        runs_gb = 0 if settings.gpu else max(batch.memory_bytes for batch in batches) / 1e9
-        memory = settings.memory_gb or math.ceil(PROCESS_GB[self.placement.kind] + runs_gb)
-        gres = None if not settings.gpu else "gpu:1" if settings.gpu is True else f"gpu:{settings.gpu}:1"
-        return settings.model_dump(include={"partition", "account", "qos", "constraint"}) | {
-            "job_name": "tom-bench",
-            "time": settings.minutes,
-            "signal_delay_s": min(WARNING_SECONDS, settings.minutes * 15),
-            "cpus_per_task": settings.cpus,
-            "mem": f"{memory}G",
-            "gres": gres,
-            "array_parallelism": settings.parallel,
-        }
+        runs_gb = 0 if self.settings.gpu else max(batch.memory_bytes for batch in batches) / 1e9
+        return slurm_commands.parameters(self.settings, math.ceil(PROCESS_GB[self.placement.kind] + runs_gb))
 
     def _queued(self) -> set[str] | None:
-        """The ids of live jobs, or None if Slurm did not answer. Unlike sacct, squeue needs no accounting."""
+        """The ids of live jobs, or None if Slurm did not answer. Raises `RunError` if that lasts."""
         if self.settings.executor == "local":
             return {name for name, each in self.rehearsals.items() if each.state in ("RUNNING", "REQUEUED")}
-        command = ["squeue", "--me", "--all", "--array", "--noheader", "--format=%i"]
-        answer = subprocess.run(command, capture_output=True, text=True, check=False)
-        return None if answer.returncode else set(answer.stdout.split())
+        try:
+            queued = slurm_commands.live_jobs()
+        except slurm_commands.NoAnswer as error:
+            if self.failing_since is None:
+                self.failing_since = time.monotonic()
+                self.progress.say(f"squeue failed ({error}). Trying again for {PATIENCE_SECONDS} s.")
+            elif time.monotonic() - self.failing_since > PATIENCE_SECONDS:
+                raise RunError(
+                    f"squeue keeps failing ({error}). The jobs go on, and the same command waits for them."
+                ) from None
+            return None
+        self.failing_since = None
+        return queued
 
     def _hear(self, batch: Batch, trained: bool = True) -> None:
         record = read(self.store.folder(batch.specs[0]) / RECORD, Record)
@@ -187,7 +193,8 @@ class Cluster:
             queued = self._queued()
             for name, batch in list(self.jobs.items()):
                 self._hear(batch)
-                if queued is None or name in queued:
+                live = not job.ended(self.store, batch) if queued is None else name in queued
+                if live:
                     absent.discard(name)
                     continue
                 if not job.ended(self.store, batch):
@@ -212,6 +219,7 @@ class Cluster:
         if self.jobs and self.settings.executor == "slurm":
             # submitit ignores the polite signal that a plain scancel sends first.
             for signals in (["--full", "--signal=KILL"], []):
-                subprocess.run(["scancel", *signals, *self.jobs], capture_output=True, check=False)
+                command = ["scancel", *signals, *self.jobs]
+                subprocess.run(command, capture_output=True, env=slurm_commands.unfiltered_environment())
         for name in list(self.jobs):
             self._forget(name)

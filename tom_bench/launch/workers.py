@@ -22,6 +22,7 @@ from tom_bench.launch.placement import Placement
 from tom_bench.launch.processes import can_fork, die_with_parent, one_thread, prepare_worker
 from tom_bench.launch.progress import REDRAW_SECONDS, Progress
 from tom_bench.store.folder import Store
+from tom_bench.tracing import fallback
 
 STOP_SECONDS = 5
 """How long an interrupted worker gets to reach the end of an iteration and save."""
@@ -59,11 +60,17 @@ def _clean_start() -> Iterator[None]:
 
 def _serve(connection: Connection, store: Store, device: str, cores: int, checkpoint_seconds: float) -> None:
     die_with_parent()
-    prepare_worker(cores)
-    if device != "cpu":
-        torch.cuda.set_device(device)
+    fallback.tell(lambda tool, why: connection.send(("unusable", (tool, why))))
     recycler = job.Recycler()
     with suppress(EOFError, ConnectionError):
+        try:
+            prepare_worker(cores)
+            if device != "cpu":
+                torch.cuda.set_device(device)
+        except Exception as error:
+            connection.recv()  # The command listens once it has handed out a batch.
+            connection.send(("fatal", f"A worker could not start: {type(error).__name__}: {error}"))
+            return
         while batch := connection.recv():
             try:
                 whole = job.train(
@@ -133,9 +140,10 @@ class Pool:
         if not self.placement.workers:
             return self._train_here(batches)
         queue, devices = _Queue(batches), self.placement.devices
-        self.cores_each = self.placement.cores_each(len(batches))
+        count = self.placement.workers_for(batches)
+        self.cores_each = self.placement.cores_each(count)
         try:
-            for index in range(min(self.placement.workers, len(batches))):
+            for index in range(count):
                 self._start(devices[index % len(devices)])
             while queue.groups or any(worker.batch for worker in self.workers):
                 self._hand_out(queue)
@@ -181,6 +189,8 @@ class Pool:
         assert worker.batch
         if kind == "say":
             self.progress.say(content)
+        elif kind == "unusable":
+            fallback.give_up(*content)
         elif kind == "reached":
             self.progress.reached(*content)
         elif kind == "fatal":
@@ -202,7 +212,9 @@ class Pool:
         code, batch = worker.process.exitcode, worker.batch
         cause = f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
         if batch and batch.name in self.retried:
-            self._close(batch, f"its worker {cause} again. If memory ran out, lower `workers` or `batch`.")
+            # The kernel ends a process that takes too much memory with signal 9, and with no other.
+            advice = " If memory ran out, lower `workers` or `batch`." if code == -9 else ""
+            self._close(batch, f"its worker {cause} again.{advice}")
         elif batch:
             self.retried.add(batch.name)
             self.progress.say(

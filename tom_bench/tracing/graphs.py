@@ -12,9 +12,6 @@ from typing import Any
 
 import torch
 from torch import Tensor, fx
-from torch._guards import TracingContext, tracing
-from torch._subclasses import FakeTensorMode
-from torch.fx.experimental.proxy_tensor import make_fx
 
 _tracing = ContextVar("tracing", default=False)
 is_tracing = _tracing.get
@@ -54,6 +51,11 @@ def unflatten(like: Any, leaves: Iterator[Tensor]) -> Any:
 
 def trace(function: Callable[..., Any], *arguments: Any) -> Trace:
     """Trace `function` on nested dicts and tuples of tensors. Raises if it branches on their values."""
+    # These names are private. A PyTorch that lacks one must still import this module, and run untraced.
+    from torch._guards import TracingContext, tracing
+    from torch._subclasses import FakeTensorMode
+    from torch.fx.experimental.proxy_tensor import make_fx
+
     results = []
 
     def flat(*leaves: Tensor) -> list[Tensor]:

@@ -47,7 +47,7 @@ def _returned(graph: fx.Graph) -> set[fx.Node]:
     nodes = set(graph.output_node().all_input_nodes)
     for node in reversed(graph.nodes):
         shares = getattr(node.target, "is_view", node.target is operator.getitem)
-        if node in nodes and (shares or node.target is aten._unsafe_view.default):
+        if node in nodes and (shares or str(node.target) == "aten._unsafe_view.default"):
             nodes.add(node.all_input_nodes[0])
     return nodes
 

@@ -1,82 +1,91 @@
 """A function that is traced on its first call, and replayed from then on."""
 
-import logging
 from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import Tensor, fx
+from torch import Tensor
 
-from tom_bench.tracing.graphs import flatten, trace, unflatten
+from tom_bench.tracing import fallback
+from tom_bench.tracing.compiler import can_compile, compile_graph
+from tom_bench.tracing.graphs import trace, unflatten
 from tom_bench.tracing.simplify import simplify
 
-_INDUCTOR = {
-    "size_asserts": False,  # `Stage` sees to its arguments' strides.
-    "compile_threads": 1,  # There is already one process per core.
-    "pattern_matcher": False,  # Its patterns are for large models, and it takes seconds to load.
-    "triton.autotune_pointwise": False,
-}
-_compiled: dict[str, Callable[..., Any]] = {}
+TRACING = "Tracing"
+
+
+def can_trace() -> bool:
+    """False, with one line for the user, if this PyTorch lacks a private name that tracing needs."""
+    return fallback.usable(TRACING, _trace_a_product)
+
+
+def _trace_a_product() -> None:
+    weight = torch.ones(2)
+    Stage(lambda x: x.clone() * weight + torch.ones_like(x), compiled=False)(torch.ones(2))
 
 
 class Stage:
-    """`function` takes and returns nested tensors of fixed shapes, under the rules of `graphs.py`."""
+    """`function` takes and returns nested tensors, under the rules of `graphs.py`.
+
+    A trace holds for one set of keys, in one order, and of shapes and types. Other arguments get their own.
+    Where tracing is unusable, a stage simply calls its function.
+    """
 
     def __init__(self, function: Callable[..., Any], compiled: bool) -> None:
         self.function, self.compiled = function, compiled
-        self._replay: Callable[..., Any] | None = None
+        self._replays: list[_Replay] = []
 
     def __call__(self, *arguments: Any) -> Any:
-        leaves = flatten(arguments)
-        if self._replay is None:
-            self._replay = self._prepare(arguments, leaves)
-        if list(map(Tensor.stride, leaves)) != self._strides:
-            leaves = [_laid_out(leaf, strides) for leaf, strides in zip(leaves, self._strides, strict=True)]
-        return unflatten(self._result, iter(self._replay(*self._captured, *leaves)))
+        leaves: list[Tensor] = []
+        form: list[object] = []
+        _take_apart(arguments, leaves, form)
+        for replay in self._replays:
+            if replay.form == form:
+                return replay(leaves)
+        if not can_trace():
+            return self.function(*arguments)
+        self._replays.append(_Replay(self.function, self.compiled, arguments, leaves, form))
+        return self._replays[-1](leaves)
 
-    def _prepare(self, arguments: Any, leaves: list[Tensor]) -> Callable[..., Any]:
-        traced = trace(self.function, *arguments)
-        self._captured, self._result = traced.captured, traced.result
+
+def _take_apart(tree: Any, leaves: list[Tensor], form: list[object]) -> None:
+    """Add the tensors in `tree` to `leaves`, as `flatten` would, and all that a trace fixes to `form`."""
+    if type(tree) is dict:
+        form.append(tuple(tree))
+        tree = tree.values()
+    else:
+        form.append(len(tree))
+    for item in tree:
+        if type(item) is dict or isinstance(item, tuple):
+            _take_apart(item, leaves, form)
+        else:
+            leaves.append(item)
+            form += (item.shape, item.dtype)
+
+
+class _Replay:
+    def __init__(
+        self, function: Callable[..., Any], compiled: bool, arguments: Any, leaves: list[Tensor], form: object
+    ) -> None:
+        self.form = form
         # A broadcast example says nothing of later arguments, which may be full.
         examples = [leaf.contiguous() if 0 in leaf.stride() else leaf for leaf in leaves]
         self._strides = [example.stride() for example in examples]
-        _specialise(traced.graph, self.compiled)
-        if self.compiled:
-            return _compile(traced.graph, [*traced.captured, *examples])
-        graph, self._captured = simplify(traced.graph, traced.captured)
-        return graph.forward
+        run = None
+        if compiled and can_compile():
+            traced = trace(function, *arguments)
+            run, self._captured = compile_graph(traced.graph, [*traced.captured, *examples]), traced.captured
+        if run is None:
+            traced = trace(function, *arguments)
+            graph, self._captured = simplify(traced.graph, traced.captured)
+            run = graph.forward
+        self._run, self._result = run, traced.result
+
+    def __call__(self, leaves: list[Tensor]) -> Any:
+        if list(map(Tensor.stride, leaves)) != self._strides:
+            leaves = [_laid_out(leaf, strides) for leaf, strides in zip(leaves, self._strides, strict=True)]
+        return unflatten(self._result, iter(self._run(*self._captured, *leaves)))
 
 
 def _laid_out(leaf: Tensor, strides: tuple[int, ...]) -> Tensor:
     return leaf if leaf.stride() == strides else leaf.new_empty_strided(leaf.shape, strides).copy_(leaf)
-
-
-def _specialise(module: fx.GraphModule, compiled: bool) -> None:
-    """Tell our own operations whether to compile their insides."""
-    for node in module.graph.nodes:
-        if (
-            getattr(node.target, "namespace", "") == "tom_bench"
-            and node.target._schema.arguments[-1].name == "compiled"
-        ):
-            node.update_arg(len(node.args) - 1, compiled)
-    module.recompile()
-
-
-def _compile(module: fx.GraphModule, examples: list[Tensor]) -> Callable[..., Any]:
-    """Inductor keeps its own cache on disk. This one spares a worker from even looking there again."""
-    signature = module.code + str(
-        [(x.shape, x.stride(), x.dtype, x.device, x.storage_offset() % 4) for x in examples]
-    )
-    if signature not in _compiled:
-        for node in module.graph.nodes:
-            node.meta = {}
-        # A CUDA build of PyTorch would remark that it finds no GPU, on compiling for the CPU.
-        logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)
-        with torch.no_grad():
-            _compiled[signature] = torch._inductor.standalone_compile(
-                module,
-                [example.detach() for example in examples],
-                dynamic_shapes="from_example_inputs",
-                options={"config_patches": _INDUCTOR},
-            )
-    return _compiled[signature]
