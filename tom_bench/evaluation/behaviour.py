@@ -7,9 +7,9 @@ from torch import Tensor
 
 from tom_bench.envs.simulator import Simulator
 from tom_bench.envs.task import Memory
-from tom_bench.evaluation.matches import episode_returns
 from tom_bench.rollout.episodes import Episodes
 from tom_bench.rollout.players import Tensors
+from tom_bench.rollout.returns import episode_returns
 
 LENGTH = "episode_length"
 
@@ -33,7 +33,7 @@ def outcomes(simulator: Simulator, played: Episodes) -> tuple[Tensors, Tensors]:
                     kept[name] = torch.where(running, value.float(), kept.get(name, math.nan))
             yield step, running
 
-    returns = episode_returns(watched())
+    returns = episode_returns((step.effect.reward, running) for step, running in watched())
     for team, earned in returns.items():
         for name, holds in conditions.items():
             measures[f"{team}/return/{name}"] = torch.where(holds > 0, earned, math.nan)
