@@ -6,30 +6,12 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from tom_bench.results.latex import latex_text
 from tom_bench.results.statistics import Estimate
 from tom_bench.text import printable
 
 Cell = str | int | float | Estimate | None
 ABSENT = "–"
-_LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        # After `\\` or a rule, a bare bracket or star would be read as that command's argument.
-        "[": "{[}",
-        "]": "{]}",
-        "*": "{*}",
-        "±": r"$\pm$",
-        "λ": r"$\lambda$",
-        "η": r"$\eta$",
-        ABSENT: "--",
-    }
-)
 
 
 def number(value: float, digits: int = 2) -> str:
@@ -39,10 +21,6 @@ def number(value: float, digits: int = 2) -> str:
 def markdown_text(text: str) -> str:
     # An underscore inside a word is not emphasis, and nearly every name has one.
     return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))
-
-
-def latex_text(text: str) -> str:
-    return re.sub(r"(?<![\w-])-(?=\d)", "$-$", printable(text).translate(_LATEX))
 
 
 def csv_text(rows: Iterable[Iterable[object]]) -> str:
