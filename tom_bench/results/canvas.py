@@ -53,21 +53,21 @@ STYLE = {
     "text.parse_math": False,
 }
 Look = dict[str, Any]
+LOOKS: list[Look] = [
+    {"color": colour, "linestyle": (0, dashes) if dashes else "-", "marker": marker}
+    for dashes, marker in zip(DASHES, MARKERS, strict=True)
+    for colour in COLOURS
+]
 
 
 def looks(runs: Iterable[Run]) -> dict[str, Look]:
     """A colour, line style and marker for each label. The paper's baselines always have one colour."""
-    kinds = [
-        {"color": colour, "linestyle": (0, dashes) if dashes else "-", "marker": marker}
-        for dashes, marker in zip(DASHES, MARKERS, strict=True)
-        for colour in COLOURS
-    ]
-    given = dict(zip(PAPER_BASELINES, kinds, strict=False))
+    given = dict(zip(PAPER_BASELINES, LOOKS, strict=False))
     runs = sorted(runs, key=baseline_order)
     for run in runs:
         if run.reference and run.spec.baseline in PAPER_BASELINES:
-            given[run.label] = kinds[len(COLOURS) + PAPER_BASELINES.index(run.spec.baseline)]
-    spare = cycle([kind for kind in kinds if kind not in given.values()])
+            given[run.label] = LOOKS[len(COLOURS) + PAPER_BASELINES.index(run.spec.baseline)]
+    spare = cycle([kind for kind in LOOKS if kind not in given.values()])
     for label in dict.fromkeys(run.label for run in runs):
         if label not in given:
             given[label] = next(spare)
@@ -103,6 +103,11 @@ def grid(
         corners = [((column * cell + left) / WIDTH, (top + below) / total) for column in range(columns)]
         rows.append([figure.add_axes((*corner, *size)) for corner in corners])
     return figure, rows
+
+
+def remove_empty(axes: list[list[Axes]]) -> None:
+    for panel in (panel for row in axes for panel in row if not panel.get_xlabel()):
+        panel.remove()
 
 
 def label(axes: Axes, title: str, x: str, y: str) -> None:

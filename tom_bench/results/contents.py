@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tom_bench.config.settings import ADVERSARY, GOOD
-from tom_bench.results import canvas, figures, marl_eval, measures, search, tables
+from tom_bench.results import canvas, figures, ladder_figures, marl_eval, measures, search, tables
 from tom_bench.results.canvas import Look, Plot
+from tom_bench.results.ladder import Ladder
 from tom_bench.results.runs import ANCHOR
 from tom_bench.results.study import Section, Study, plain_name
 from tom_bench.results.suite import Suite
@@ -53,6 +54,8 @@ class Contents:
     verdicts: dict[str, list[Verdict]]
     """By the title of their section."""
     chapters: list[Chapter]
+    opening: Chapter
+    """What comes before the verdicts: the ladder, which is empty if the study has none of its tasks."""
 
     @classmethod
     def of(cls, study: Study) -> "Contents":
@@ -66,11 +69,12 @@ class Contents:
             _notices(study, any(verdicts.values())),
             {section.title: found for section, found in verdicts.items() if found},
             [chapter for chapter in chapters if chapter.blocks],
+            _ladder(study, looks),
         )
 
     @property
     def blocks(self) -> list[Block]:
-        return [block for chapter in self.chapters for block in chapter.blocks]
+        return [block for chapter in (self.opening, *self.chapters) for block in chapter.blocks]
 
 
 def all_tables(study: Study) -> dict[str, Table]:
@@ -97,7 +101,8 @@ def _notices(study: Study, has_verdicts: bool) -> list[str]:
     statuses = Counter(run.record.status for run in study.runs)
     if lost := [f"{statuses[status]} {status}" for status in ("failed", "unfinished") if statuses[status]]:
         notices.append(
-            f"Some runs have no final return: {' and '.join(lost)}. Means are of the finished ones."
+            f"Some runs have no final return: {' and '.join(lost)}. Means are of the finished ones, "
+            "and the learning curves show the others so far."
         )
     off = [run.record.off_standard for run in study.runs if run.record.off_standard and not run.tuning]
     if off:
@@ -123,6 +128,25 @@ def _notices(study: Study, has_verdicts: bool) -> list[str]:
     return notices
 
 
+def _ladder(study: Study, looks: dict[str, Look]) -> Chapter:
+    chapter = Chapter("ladder", "The ladder")
+    if ladder := Ladder.of(study):
+        staircase, held_out = ladder.staircase(), ladder.held_out()
+        caption = (
+            "Tasks go from the lowest order of belief to the highest, and baselines by their mean score."
+        )
+        chapter.add("staircase", ladder_figures.scores(staircase, caption))
+        chapter.add("staircase", staircase, headline=True)
+        chapter.add("difficulty", ladder_figures.by_difficulty(ladder, looks))
+        chapter.add("difficulty", ladder.by_difficulty(), folded=True)
+        caption = "The staircase's policies, on episodes of a kind that training never shows."
+        chapter.add("held_out", ladder_figures.scores(held_out, caption))
+        chapter.add("held_out", held_out, folded=True)
+        chapter.add("minds", ladder_figures.minds(ladder))
+        chapter.add("minds", ladder.minds(), folded=True)
+    return chapter
+
+
 def _task(section: Section, verdicts: list[Verdict], looks: dict[str, Look]) -> Chapter:
     chapter = Chapter(section.name, section.title)
     chapter.add("table_1", tables.table_1(section), headline=True)
@@ -134,9 +158,11 @@ def _task(section: Section, verdicts: list[Verdict], looks: dict[str, Look]) -> 
         if table := measures.crossplay(section, team):
             chapter.add(f"crossplay_{team}", figures.heat_map(table, len(section.teams) > 1))
             chapter.add(f"crossplay_{team}", table, folded=True)
+    chapter.add("held_out", measures.held_out(section))
     chapter.add("exploitability", measures.exploitability(section))
     chapter.add("beliefs", figures.beliefs(section, looks))
     chapter.add("beliefs", measures.first_order(section))
+    chapter.add("minds", measures.minds(section))
     chapter.add("second_order", measures.second_order(section))
     chapter.add("interventions", measures.interventions(section))
     chapter.add("behaviour", measures.behaviour(section))

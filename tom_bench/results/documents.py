@@ -6,7 +6,7 @@ from collections import Counter
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from tom_bench.results.canvas import Plot
-from tom_bench.results.contents import Contents
+from tom_bench.results.contents import Chapter, Contents
 from tom_bench.results.table import Table, markdown_text
 from tom_bench.results.verdicts import Verdict
 
@@ -35,19 +35,24 @@ def verdicts_markdown(verdicts: list[Verdict]) -> str:
     )
 
 
+def _chapter_markdown(chapter: Chapter) -> list[str]:
+    parts = [f"## {markdown_text(chapter.title)}"] if chapter.blocks else []
+    for block in chapter.blocks:
+        title = markdown_text(block.content.title)
+        if isinstance(block.content, Table):
+            parts += [f"### {title}", block.content.markdown()]
+        else:
+            parts += [f"![{title}](figures/{block.name}.png)", markdown_text(block.content.caption)]
+    return parts
+
+
 def _markdown(contents: Contents) -> str:
     parts = [f"# tom-bench: {markdown_text(contents.title)}", contents.summary]
     parts += [f"> {markdown_text(notice)}" for notice in contents.notices]
+    parts += _chapter_markdown(contents.opening)
     for title, verdicts in contents.verdicts.items():
         parts += [f"## Verdicts on {markdown_text(title)}", verdicts_markdown(verdicts)]
-    for chapter in contents.chapters:
-        parts.append(f"## {markdown_text(chapter.title)}")
-        for block in chapter.blocks:
-            title = markdown_text(block.content.title)
-            if isinstance(block.content, Table):
-                parts += [f"### {title}", block.content.markdown()]
-            else:
-                parts += [f"![{title}](figures/{block.name}.png)", markdown_text(block.content.caption)]
+    parts += [part for chapter in contents.chapters for part in _chapter_markdown(chapter)]
     return "\n\n".join(part.rstrip() for part in parts) + "\n"
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from tom_bench.results import canvas, statistics
 from tom_bench.results.canvas import WIDTH, Axes, Figure, Look, Plot, short
-from tom_bench.results.runs import ANCHOR
+from tom_bench.results.runs import ANCHOR, Run
 from tom_bench.results.statistics import Estimate
 from tom_bench.results.study import PAPER_BASELINES, Section
 from tom_bench.results.suite import BOOTSTRAP, Suite
@@ -16,13 +16,19 @@ from tom_bench.results.verdicts import REFERENCE_ANCHOR, Verdict
 
 Looks = dict[str, Look]
 SHADING = "Lines: means over finished seeds. Shading: 95% Student-t intervals (none for one seed)."
+THIN_LINES = " Thin lines: unfinished or failed runs, so far."
+SO_FAR = {"linewidth": 0.8, "markevery": slice(-1, None), "markersize": 4, "markerfacecolor": "white"}
 MOST_SHADED = 7
 """More bands than this in one panel hide each other."""
 
 
+def _has_curve(runs: list[Run]) -> bool:
+    return any(run.record.outcome.curve for run in runs)
+
+
 def _curve_rows(section: Section, team: str) -> list[list[str]]:
     """The baselines of each panel: the paper's first, and then the others that change this team."""
-    labels = [label for label, arm in section.arms.items() if arm.finished]
+    labels = [label for label, arm in section.arms.items() if _has_curve(arm.runs)]
     if len(labels) <= MOST_SHADED:
         return [labels]
     shipped = {label: section.arms[label].first.reference for label in labels}
@@ -39,8 +45,12 @@ def _curve_rows(section: Section, team: str) -> list[list[str]]:
 
 def learning_curves(section: Section, looks: Looks) -> Plot | None:
     """The paper's Figure 3."""
-    if not any(run.finished for run in section.runs):
+    if not _has_curve(section.runs):
         return None
+    cut_short = _has_curve([run for run in section.runs if not run.finished])
+
+    def returns(run: Run, team: str) -> dict[float, float]:
+        return {frames / 1e6: value for frames, value in run.curve(f"{team}/return").items()}
 
     def draw() -> Figure:
         columns = {team: _curve_rows(section, team) for team in section.teams}
@@ -53,25 +63,22 @@ def learning_curves(section: Section, looks: Looks) -> Plot | None:
             if row:
                 panel.sharey(axes[0][section.teams.index(team)])
             for label in labels:
-                curves = [run.curve(f"{team}/return") for run in section.arms[label].finished]
-                in_millions = [{frames / 1e6: value for frames, value in curve.items()} for curve in curves]
-                canvas.draw_mean(panel, in_millions, looks[label])
+                arm = section.arms[label]
+                canvas.draw_mean(panel, [returns(run, team) for run in arm.finished], looks[label])
+                # These stay out of the mean, which would jump wherever one of them stops.
+                for curve in (returns(run, team) for run in arm.runs if not run.finished):
+                    panel.plot(list(curve), list(curve.values()), **looks[label], **SO_FAR)
             canvas.label(panel, f"{team}: {section.title}", "Frames (millions)", "Return in self-play")
             entries = {label: looks[label] for label in labels}
             canvas.legend(panel, entries, width, loc="upper center", bbox_to_anchor=(0.46, -0.19))
-        _remove_empty(axes)
-        canvas.footer(figure, SHADING)
+        canvas.remove_empty(axes)
+        canvas.footer(figure, SHADING + THIN_LINES * cut_short)
         return figure
 
     caption = (
         "Task reward alone, on episodes that all runs share. The last point uses the final evaluation's."
     )
     return Plot(f"Learning curves on {section.title}", caption, draw)
-
-
-def _remove_empty(axes: list[list[Axes]]) -> None:
-    for panel in (panel for row in axes for panel in row if not panel.get_xlabel()):
-        panel.remove()
 
 
 def _draw_interval(axes: Axes, row: float, value: Estimate | None, look: Look, hollow: bool = False) -> None:
@@ -185,7 +192,7 @@ def beliefs(section: Section, looks: Looks) -> Plot | None:
             canvas.label(panel, f"{team}: {belief}", "Step of the episode", measure)
             panel.locator_params(nbins=5)
             panel.locator_params(axis="x", integer=True)
-        _remove_empty(axes)
+        canvas.remove_empty(axes)
         canvas.footer(
             figure,
             SHADING if shade else "Lines: means over finished seeds, without intervals.",

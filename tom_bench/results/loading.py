@@ -1,4 +1,4 @@
-"""Stored runs as a data frame: the rows of `results.csv`."""
+"""Stored runs as data frames: the rows of `results.csv`, and the learning curves."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,6 +19,26 @@ def load_results(*dirs: str | Path, with_reference: bool = False) -> "pd.DataFra
     return frame.astype(dict.fromkeys(frame.loc[:, "return":"leak"].columns, float))
 
 
+def load_curves(*dirs: str | Path, with_reference: bool = False) -> "pd.DataFrame":
+    """A row per run and evaluation point, with a column for each key of the curves.
+
+    Runs that failed or have not finished have the points that they had reached when they were last saved.
+    """
+    import pandas as pd
+
+    runs = Study.load(*dirs, with_reference=with_reference).runs
+    points = [(run, point) for run in runs for point in run.record.outcome.curve]
+    measured = list(dict.fromkeys(key for _, point in points for key in point if key != "frames"))
+    rows = [
+        {"task": run.spec.task.name, "baseline": run.label, "seed": run.spec.seed}
+        | point
+        | {"variant": run.spec.variant, "status": run.record.status}
+        for run, point in points
+    ]
+    frame = pd.DataFrame(rows, columns=["task", "baseline", "seed", "frames", *measured, "variant", "status"])
+    return frame.astype({"seed": int, "frames": int} | dict.fromkeys(measured, float))
+
+
 def results_csv(study: Study) -> str:
     rows = _rows(study)
     return csv_text([rows[0].keys(), *(row.values() for row in rows)])
@@ -29,7 +49,7 @@ def _rows(study: Study) -> list[dict[str, object]]:
     for run in study.runs:
         spec, analysis = run.spec, run.analysis
         for team, method in spec.teams.items():
-            scaled = analysis.scaled.get(team)
+            scaled, held_out = analysis.scaled.get(team), analysis.held_out.get(team)
             row: dict[str, object] = {
                 "task": spec.task.name,
                 "baseline": spec.baseline,
@@ -42,6 +62,7 @@ def _rows(study: Study) -> list[dict[str, object]]:
                 "panel_return": run.panel_return(team),
                 "fixed_opponent_return": scaled.mean_return if scaled else None,
                 "scaled_score": run.score(team),
+                "held_out_score": held_out.score if held_out else None,
                 "area_under_curve": run.area_under_curve(team),
                 "exploitability": analysis.exploitability.get(team),
                 "leak": analysis.probe.get(team, {}).get("leak"),

@@ -88,6 +88,34 @@ def first_order(section: Section) -> Table | None:
     return _by_team(section, "First-order beliefs", note, measure)
 
 
+def minds(section: Section) -> Table | None:
+    def measure(run: Run, team: str) -> Measures:
+        return {
+            f"order_{order}{case}{' (probed)' * each.probed}": value
+            for order, each in run.analysis.minds.get(team, {}).items()
+            for case, value in (
+                ("", each.overall),
+                ("_true", each.true_belief),
+                ("_false", each.false_belief),
+            )
+        }
+
+    note = (
+        "How often each order of belief agrees with the exact one: overall, and where the character's belief "
+        "is true and false. Without a head for an order, a held-out probe reads the hidden state."
+    )
+    return _by_team(section, "Accuracy by order of belief", note, measure)
+
+
+def held_out(section: Section) -> Table | None:
+    def measure(run: Run, team: str) -> Measures:
+        scaled = run.analysis.held_out.get(team)
+        return {"return": scaled.mean_return, "scaled_score": scaled.score} if scaled else {}
+
+    note = "The trained policies with task.held_out=true, scaled by the floor and reference scripts there."
+    return _by_team(section, "The held-out variant", note, measure)
+
+
 def second_order(section: Section) -> Table | None:
     note = (
         "Error in predicting the others' beliefs, beside that of assuming that they believe what I believe "

@@ -183,7 +183,7 @@ def _sections(arms: list[Arm]) -> list[Section]:
         section for section in sections if not guests.issuperset(hosts[section.task, section.variant])
     ]
     sections.sort(key=lambda section: (section.task != "physical_deception", _natural(section.title)))
-    taken = {"suite", "search", "settings"}
+    taken = {"ladder", "suite", "search", "settings"}
     for section in sections:
         section.name = plain_name(section.title, taken)
         taken.add(section.name)

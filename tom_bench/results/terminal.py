@@ -1,4 +1,4 @@
-"""The report in a terminal: the headline tables, then the verdicts, which stay on the screen."""
+"""The report in a terminal: the headline tables, then the verdicts and the staircase, which stay in view."""
 
 from collections.abc import Iterator
 from itertools import groupby
@@ -7,7 +7,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from tom_bench.results.contents import Contents
+from tom_bench.results.contents import Chapter, Contents
 from tom_bench.results.table import ABSENT, Table
 from tom_bench.results.verdicts import BETTER, WORSE
 from tom_bench.text import printable
@@ -37,6 +37,11 @@ class Screen:
     def paragraph(self, words: str, style: str = "", indent: int = 0) -> None:
         for line in Text(self.spelt(words)).wrap(self.console, max(self.console.width - indent, 20)):
             self.line(" " * indent + line.plain.rstrip(), style)
+
+    def headlines(self, chapter: Chapter) -> None:
+        for block in chapter.blocks:
+            if block.headline and isinstance(block.content, Table):
+                self.table(block.content)
 
     def table(self, table: Table) -> None:
         rows = table.text_rows()
@@ -90,9 +95,8 @@ def _fitted(columns: list[list[str]], width: int) -> Iterator[list[str]]:
 
 def show(contents: Contents, closing: str) -> None:
     screen = Screen()
-    for block in contents.blocks:
-        if block.headline and isinstance(block.content, Table):
-            screen.table(block.content)
+    for chapter in contents.chapters:
+        screen.headlines(chapter)
     for title, verdicts in contents.verdicts.items():
         screen.line()
         screen.paragraph(f"Verdicts on {title}", "bold")
@@ -100,6 +104,7 @@ def show(contents: Contents, closing: str) -> None:
             style = {BETTER: "bold blue", WORSE: "bold red"}.get(verdict.outcome, "")
             screen.paragraph(f"{verdict.outcome.capitalize()}: {verdict.claim}", style)
             screen.paragraph(verdict.evidence, "dim", indent=2)
+    screen.headlines(contents.opening)
     screen.line()
     for notice in contents.notices:
         screen.paragraph(notice, "yellow")

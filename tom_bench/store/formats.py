@@ -75,6 +75,17 @@ class BeliefCurves(Stored):
     """`accuracy`, `log_loss` and `calibration_error` if discrete; `squared_error` if continuous."""
 
 
+class MindAccuracy(Stored):
+    """How often a team has one order of belief right, over the steps of self-play."""
+
+    probed: bool
+    """Whether it was read from the hidden state by a held-out probe, as the method has no head for it."""
+    overall: float | None
+    true_belief: float | None = None
+    false_belief: float | None = None
+    """Where the mind in question is itself wrong. Order 1 is about the world, so it has neither case."""
+
+
 class Analysis(Stored):
     """Measurements of a finished run. Everything that is keyed, and not said otherwise, is keyed by team."""
 
@@ -101,6 +112,10 @@ class Analysis(Stored):
     """`leak`: the share of the beliefs' variance that a held-out probe recovers from the residual."""
     interventions: dict[str, Metrics] = {}
     """`action_change_true`, `action_change_false`, `return_change_true` and `return_change_false`."""
+    minds: dict[str, dict[int, MindAccuracy]] = {}
+    """By team, then by order of belief."""
+    held_out: dict[str, Scaled] = {}
+    """As `scaled`, with the task's option `held_out` set."""
 
 
 class Comparison(Stored):

@@ -1,0 +1,91 @@
+"""The ladder's chapter, from made-up runs whose scores are known."""
+
+import pytest
+
+from tests.results.synthetic import make_run, plugin, save
+from tom_bench.results import terminal
+from tom_bench.results.canvas import Plot
+from tom_bench.results.contents import Contents, all_tables
+from tom_bench.results.documents import render
+from tom_bench.results.study import Study
+from tom_bench.store.formats import Comparison, MindAccuracy, Scaled
+
+TASKS = {"a_third": 3, "b_first": 1, "c_second": 2}
+BASELINES = {"order_3": 3, "no_belief": 0, "order_2": 2}
+STANDARD = 3
+
+
+def rung_run(task, baseline, seed, difficulty=None, order=None, ability=None):
+    """It scores 1 if its baseline has the task's order, or else 1 / difficulty. Held out, it scores half."""
+    order, ability = order or TASKS[task], BASELINES[baseline] if ability is None else ability
+    level, variant = difficulty or STANDARD, f"task.difficulty={difficulty}" if difficulty else ""
+    record, analysis = make_run(baseline, seed, "false_belief", variant=variant)
+    record.spec = record.spec.model_copy(update={"task": plugin(task, difficulty=level, held_out=False)})
+    record.off_standard = [variant] if level != STANDARD else []
+    score = (1 if ability >= order else 1 / level) + 0.01 * (2 * seed - 1)
+    analysis.scaled = {"good": Scaled(opponent=None, mean_return=1 + 2 * score, floor=1, reference=3)}
+    analysis.held_out = {"good": Scaled(opponent=None, mean_return=score, floor=0, reference=2)}
+    minds = {
+        each: MindAccuracy(probed=each > ability, overall=0.7, true_belief=0.9, false_belief=score)
+        for each in range(2, order + 1)
+    }
+    analysis.minds = {"good": {1: MindAccuracy(probed=not ability, overall=0.8)} | minds}
+    return record, analysis
+
+
+def ladder(root, difficulties=(None,), tasks=TASKS):
+    runs = [rung_run(t, b, s, d) for t in tasks for b in BASELINES for s in (0, 1) for d in difficulties]
+    return save(root, runs, [Comparison(team="good", baseline="order_3", against="no_belief")])
+
+
+def values(table):
+    return [[round(cell.value, 2) if hasattr(cell, "value") else cell for cell in row] for row in table.rows]
+
+
+def test_the_staircase_is_at_the_standard_difficulty_and_rises_by_order(tmp_path):
+    folders = ladder(tmp_path / "standard"), ladder(tmp_path / "varied", (2, 3, 10), ["c_second"])
+    tables = all_tables(Study.load(*folders))
+    assert tables["ladder-staircase"].columns == ["Baseline", "b_first", "c_second", "a_third", "Seeds"]
+    assert values(tables["ladder-staircase"]) == [
+        ["no_belief", 0.33, 0.33, 0.33, "2"],
+        ["order_2", 1, 1, 0.33, "2"],
+        ["order_3", 1, 1, 1, "2"],
+    ]
+    assert values(tables["ladder-held_out"])[1] == ["order_2", 0.5, 0.5, 0.17, "2"]
+    assert tables["ladder-difficulty"].columns[2:] == ["Difficulty 2", "Difficulty 3", "Difficulty 10"]
+    assert values(tables["ladder-difficulty"])[0] == ["c_second", "no_belief", 0.5, 0.33, 0.1]
+    minds = values(tables["ladder-minds"])
+    assert ["a_third", "order_2", 3, "probe", 0.7, 0.9, 0.33] in minds
+    assert ["a_third", "order_2", 1, "head", 0.8, None, None] in minds
+
+
+def test_another_difficulty_is_never_passed_off_as_the_standard_one(tmp_path):
+    table = all_tables(Study.load(ladder(tmp_path, [5], ["b_first"])))["ladder-staircase"]
+    assert table.columns[1] == "b_first (difficulty 5)"
+    assert values(table)[0] == ["no_belief", 0.2, "2", "off-standard"]
+
+
+def test_the_report_opens_with_the_ladder(tmp_path, capsys):
+    contents = Contents.of(Study.load(ladder(tmp_path, (2, 3), ["c_second"])))
+    terminal.show(contents, "")
+    assert "1.00 ± 0.13" in capsys.readouterr().out.partition("The staircase")[2]
+    assert sum(isinstance(block.content, Plot) for block in contents.opening.blocks) == 4
+    contents.chapters = []  # They are slow to draw, and are tested elsewhere.
+    files = render(contents)
+    parts = [
+        "The staircase",
+        "Scores by difficulty",
+        "held-out variants",
+        "each order of belief",
+        "Verdicts on",
+    ]
+    for text in files["report.md"].decode(), files["index.html"].decode().replace("s</h2>", "s on"):
+        places = [text.index(part) for part in parts]
+        assert places == sorted(places)
+
+
+@pytest.mark.parametrize("status", ["unfinished", "finished"])
+def test_there_is_no_ladder_without_a_score_or_a_difficulty(tmp_path, status):
+    record, analysis = rung_run("b_first", "order_2", 0) if status == "unfinished" else make_run()
+    record.status = status
+    assert Contents.of(Study.load(save(tmp_path, [(record, analysis)]))).opening.blocks == []
