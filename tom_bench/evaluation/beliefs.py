@@ -93,16 +93,29 @@ class FirstOrderMeter:
 
 
 def second_order_errors(
-    space: BeliefSpace, outputs: dict[str, Tensors], team: str, truth: Tensor, running: Tensor, means: Means
+    space: BeliefSpace,
+    outputs: dict[str, Tensors],
+    team: str,
+    truth: Tensor,
+    running: Tensor,
+    means: Means,
+    characters: Tensor | None = None,
 ) -> None:
-    """Add one step's errors of `team` about every agent but the one who predicts. All teams have beliefs.
+    """Add one step's errors of `team` about everyone but the agent who predicts. All teams have beliefs.
 
-    The error is Eq. 8's less the entropy of the belief that is predicted, so a perfect prediction has none.
+    `characters`, [batch, characters, size], are the minds of a task's scripted characters, whose rows follow
+    the learners'. The error is Eq. 8's less the entropy of the belief that is predicted, so a perfect
+    prediction has none.
     """
-    held = _batch_innermost(torch.cat([own[keys.BELIEF] for own in outputs.values()], 1)).unsqueeze(1)
-    own = outputs[team]
-    agents, everyone = own[keys.BELIEF].shape[1], held.shape[2]
-    first = 0 if team == next(iter(outputs)) else everyone - agents
+    own, held = outputs[team], torch.cat([each[keys.BELIEF] for each in outputs.values()], 1)
+    agents = own[keys.BELIEF].shape[1]
+    first = 0 if team == next(iter(outputs)) else held.shape[1] - agents
+    if characters is not None:
+        held = torch.cat([held, characters], 1)
+    if keys.SECOND_ORDER_LOGITS in own:
+        # A user's own head may have rows for the learners alone.
+        held = held[:, : own[keys.SECOND_ORDER_LOGITS].shape[-1] // space.size]
+    held, everyone = _batch_innermost(held).unsqueeze(1), held.shape[1]
     index = torch.arange(everyone, device=held.device)
     others = running.view(-1, 1, 1) & (index != index[first : first + agents, None])
     cases = {"": others}

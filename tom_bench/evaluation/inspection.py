@@ -13,14 +13,12 @@ from tom_bench.evaluation.beliefs import FirstOrderMeter, Means, second_order_er
 from tom_bench.evaluation.interventions import OVERWRITES
 from tom_bench.evaluation.matches import SAMPLE, MatchRunner, Pairing, chunks
 from tom_bench.evaluation.policies import Trained
-from tom_bench.evaluation.probe import leak
+from tom_bench.evaluation.probe import leak, stride
 from tom_bench.rollout.episodes import Episodes, Step
-
-_PROBED_STEPS = 32
-"""In a longer episode the probe sees evenly spaced steps, which bounds its memory."""
+from tom_bench.rollout.orders import exact_beliefs
 
 
-class _Minds:
+class _Watcher:
     """Watches the teams that have beliefs, in all the runs on a runner."""
 
     def __init__(self, runner: MatchRunner, players: dict[str, Any], intervene: bool) -> None:
@@ -37,12 +35,11 @@ class _Minds:
         self.samples: dict[str, list[tuple[Tensor, ...]]] = {team: [] for team in self.players}
 
     def watching(self, played: Episodes) -> Episodes:
-        stride = -(-self.layout.max_steps // _PROBED_STEPS)
         for count, (step, running) in enumerate(played):
             for team in self.players:
                 self._watch(team, step, running)
                 own = step.outputs[team]
-                if keys.RESIDUAL in own and count % stride == 0:
+                if keys.RESIDUAL in own and count % stride(self.layout.max_steps) == 0:
                     self.samples[team].append((own[keys.RESIDUAL], own[keys.BELIEF], running))
             yield step, running
 
@@ -51,7 +48,8 @@ class _Minds:
         self.first_order[team].watch(step.outputs[team], truth, running)
         if len(self.players) == self.everyone:
             means = self.second_order[team]
-            second_order_errors(self.layout.beliefs, step.outputs, team, truth, running, means)
+            characters = exact_beliefs(self.layout, step.before.snapshot).get(2)
+            second_order_errors(self.layout.beliefs, step.outputs, team, truth, running, means, characters)
         if self.intervene:
             for name, change in self.players[team].action_changes(step).items():
                 self.action_changes[team].add(f"action_change_{name}", change, running.unsqueeze(1))
@@ -85,16 +83,16 @@ def inspect(
     for chunk in chunks(runs, runner.slots // SAMPLE):
         pairings = [Pairing(teams, range(SAMPLE)) for teams in chunk]
         players, played = runner.play([(pairing, block) for pairing in pairings for block in pairing.blocks])
-        minds = _Minds(runner, players, intervene)
-        returns, measures = outcomes(runner.simulator, minds.watching(played))
+        watcher = _Watcher(runner, players, intervene)
+        returns, measures = outcomes(runner.simulator, watcher.watching(played))
         del measures[LENGTH]
-        means = {name: value.view(minds.runs, -1).nanmean(1).tolist() for name, value in measures.items()}
+        means = {name: value.view(watcher.runs, -1).nanmean(1).tolist() for name, value in measures.items()}
         by_block = {
-            team: value.view(minds.runs, SAMPLE, -1).mean(2).tolist() for team, value in returns.items()
+            team: value.view(watcher.runs, SAMPLE, -1).mean(2).tolist() for team, value in returns.items()
         }
         for run in range(len(chunk)):
             behaviour = {name: number(values[run]) for name, values in means.items()}
-            found.append({"behaviour": behaviour} | minds.measures(run))
+            found.append({"behaviour": behaviour} | watcher.measures(run))
             untouched.append({team: blocks[run] for team, blocks in by_block.items()})
 
     # An untraceable task repeats its episodes only if the whole batch is laid out as it was.

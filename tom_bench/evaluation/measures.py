@@ -12,10 +12,12 @@ from tom_bench.evaluation import panel
 from tom_bench.evaluation.entrants import Entrant
 from tom_bench.evaluation.inspection import inspect
 from tom_bench.evaluation.matches import SAMPLE, MatchRunner, Pairing
+from tom_bench.evaluation.minds import mind_accuracies
 from tom_bench.evaluation.policies import Trained, task_of
 from tom_bench.evaluation.responses import Responder
 from tom_bench.launch import sizing
 from tom_bench.rendering.animation import film
+from tom_bench.results.ladder import DIFFICULTY, HELD_OUT
 from tom_bench.results.runs import ANCHOR, Run
 from tom_bench.store.folder import EPISODE
 from tom_bench.store.formats import Scaled
@@ -30,8 +32,13 @@ Fields = list[dict[str, Any]]
 
 
 class Measures:
-    def __init__(self, entrants: Sequence[Entrant], shipped: Sequence[Run], device: str) -> None:
-        self.entrants, self.spec, self.device = entrants, entrants[0].spec, device
+    def __init__(
+        self, entrants: Sequence[Entrant], shipped: Sequence[Run], device: str, **changed: Any
+    ) -> None:
+        """`changed` holds task options under which to play, in place of those of training."""
+        spec, self.changed = entrants[0].spec, changed
+        task = spec.task.model_copy(update={"options": spec.task.options | changed})
+        self.entrants, self.spec, self.device = entrants, spec.model_copy(update={"task": task}), device
         self.task = task_of(self.spec)
         self.competitive = len(self.spec.teams) > 1
         self.scores = {team: self.task.scores[team] for team in self.spec.teams if team in self.task.scores}
@@ -74,7 +81,12 @@ class Measures:
     @property
     def of_this_task(self) -> list[Callable[[Sequence[Entrant]], Fields]]:
         """The measures that apply only to some tasks."""
-        return []
+        options, found = self.spec.task.options, []
+        if DIFFICULTY in options or self.runner.simulator.layout.minds:
+            found.append(self.minds)
+        if options.get(HELD_OUT) is False:
+            found.append(self.held_out)
+        return found
 
     def self_play(self, group: Sequence[Entrant]) -> Fields:
         return inspect(self.runner, [entrant.teams for entrant in group], intervene=not group[0].run.tuning)
@@ -96,7 +108,7 @@ class Measures:
             floor, reference = self._scales[team]
             earned = (
                 self._scored_returns(team, score, [entrant.teams[team] for entrant in group])
-                if self.competitive
+                if self.competitive or self.changed
                 else [_own_return(entrant, team) for entrant in group]
             )
             for scaled, mean in zip(found, earned, strict=True):
@@ -104,6 +116,16 @@ class Measures:
                     opponent=score.opponent, mean_return=mean, floor=floor, reference=reference
                 )
         return [{"scaled": scaled} for scaled in found]
+
+    @cached_property
+    def _held_out(self) -> "Measures":
+        return Measures(self.entrants, [], self.device, **{HELD_OUT: True})
+
+    def held_out(self, group: Sequence[Entrant]) -> Fields:
+        return [{"held_out": fields["scaled"]} for fields in self._held_out.scaled(group)]
+
+    def minds(self, group: Sequence[Entrant]) -> Fields:
+        return [{"minds": mind_accuracies(self.runner, entrant.teams)} for entrant in group]
 
     def panel(self, group: Sequence[Entrant]) -> Fields:
         """Comes after `scaled`, whose best responses it reports."""
