@@ -13,6 +13,7 @@ from tom_bench.envs.actions import choice, one_hot
 from tom_bench.envs.beliefs import Belief, Categorical
 from tom_bench.envs.canvas import BLUE, GREEN, GREY, INK, RED, Canvas
 from tom_bench.envs.stacked import StackedTask
+from tom_bench.envs.standard import TUNED_PPO
 from tom_bench.envs.task import BEST_RESPONSE, Memory, Score, script
 
 NOTHING = -1
@@ -27,6 +28,7 @@ class CovertMessage(StackedTask):
 
     name = "covert_message"
     frames = 1_000_000
+    ppo = TUNED_PPO
     max_steps = 2
     scores = {
         GOOD: Score("silent", "one_time_pad", opponent=BEST_RESPONSE),

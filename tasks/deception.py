@@ -25,6 +25,7 @@ from tom_bench.envs.particles import (
     velocities,
 )
 from tom_bench.envs.stacked import StackedTask
+from tom_bench.envs.standard import TUNED_PPO
 from tom_bench.envs.task import Memory, Score, script
 
 NEAR = 0.25
@@ -34,6 +35,7 @@ NEAR = 0.25
 class Deception(StackedTask):
     """What the two tasks share."""
 
+    ppo = TUNED_PPO
     target: Tensor
 
     class Options(Settings):

@@ -13,6 +13,7 @@ from tom_bench.envs.beliefs import Belief, Categorical
 from tom_bench.envs.canvas import AMBER, BLUE, GREY, Canvas
 from tom_bench.envs.particles import length, particle, pick, place, positions, steer, velocities
 from tom_bench.envs.stacked import StackedTask
+from tom_bench.envs.standard import TUNED_PPO
 from tom_bench.envs.task import Memory, Score, script
 
 BOXES = 3
@@ -30,6 +31,7 @@ class FalseBelief(StackedTask):
 
     name = "false_belief"
     frames = 4_000_000
+    ppo = TUNED_PPO
     model = "gru"
     scores = {GOOD: Score("never_tell", "tell_if_missed")}
     first_box: Tensor

@@ -13,6 +13,7 @@ from tom_bench.envs.beliefs import Belief, Categorical
 from tom_bench.envs.canvas import GREY, PALE, Canvas
 from tom_bench.envs.particles import length, offsets, particle, pick, place, positions, steer, velocities
 from tom_bench.envs.stacked import StackedTask
+from tom_bench.envs.standard import TUNED_PPO
 from tom_bench.envs.task import Memory, Score, script
 
 LANDMARKS = 3
@@ -23,6 +24,7 @@ class ReferenceGame(StackedTask):
 
     name = "reference_game"
     frames = 4_000_000
+    ppo = TUNED_PPO
     scores = {GOOD: Score("mute", "fluent")}
     goals: Tensor
     """[batch, agents]."""

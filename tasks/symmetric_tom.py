@@ -14,6 +14,7 @@ from tom_bench.envs.beliefs import Belief, Binary
 from tom_bench.envs.canvas import AMBER, BLUE, PALE, WHITE, Canvas
 from tom_bench.envs.particles import distinct, length, offsets, particle, place, positions
 from tom_bench.envs.stacked import StackedTask
+from tom_bench.envs.standard import TUNED_PPO
 from tom_bench.envs.task import Memory, Score, script
 
 
@@ -30,6 +31,7 @@ class SymmetricTom(StackedTask):
 
     name = "symmetric_tom"
     frames = 4_000_000
+    ppo = TUNED_PPO
     model = "gru"
     scores = {GOOD: Score("random", "heuristic")}
     first_hand: Tensor

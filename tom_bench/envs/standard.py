@@ -1,0 +1,4 @@
+"""Training settings that several built-in tasks share."""
+
+TUNED_PPO = {"learning_rate": 0.008806, "entropy": 0.02374, "clip": 0.2038, "gae_lambda": 0.8432}
+"""The settings that won the sweep `tuning` for plain MAPPO on `physical_deception`."""
