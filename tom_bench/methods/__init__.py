@@ -1,8 +1,10 @@
 """What a team adds to MAPPO: modules, losses and an intrinsic reward."""
 
+from tom_bench.methods.auxiliary_control import AuxiliaryControl
 from tom_bench.methods.base import Method, Plain
 from tom_bench.methods.controls import ConstantReward, EgocentricReward, OracleBelief, ShuffledReward
 from tom_bench.methods.first_order import Bottleneck, FirstOrder, FreeResidual
+from tom_bench.methods.nested_beliefs import NestedBeliefs
 from tom_bench.methods.second_order import SecondOrder
 from tom_bench.methods.social_influence import SocialInfluence
 from tom_bench.methods.whitening import WhitenedResidual
@@ -21,5 +23,7 @@ BUILT_IN: dict[str, type[Method]] = {
         FreeResidual,
         WhitenedResidual,
         SocialInfluence,
+        NestedBeliefs,
+        AuxiliaryControl,
     )
 }

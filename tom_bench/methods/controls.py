@@ -35,7 +35,7 @@ class EgocentricReward(TomReward):
     description = "The second-order reward with f = 0: everyone is taken to believe what I believe"
 
     def prediction(self, own: TensorDictBase) -> Tensor:
-        return own[keys.BELIEF_LOGITS].tile(self.plan.all_agents)
+        return own[keys.BELIEF_LOGITS].tile(self.plan.believers)
 
 
 class OracleBelief(FirstOrder):

@@ -16,8 +16,11 @@ from tom_bench.models.layers import scale
 
 
 def all_beliefs(rollout: Rollout) -> Tensor:
-    """[..., 1, K * size]: every agent's beliefs, team after team."""
-    return torch.cat([team[keys.BELIEF].flatten(-2) for team in rollout.values()], -1).unsqueeze(-2)
+    """[..., 1, K * size]: every agent's beliefs, team after team, and then each scripted character's mind."""
+    beliefs = [team[keys.BELIEF] for team in rollout.values()]
+    if (minds := next(iter(rollout.values())).get(keys.minds(2), None)) is not None:
+        beliefs.append(minds)
+    return torch.cat([rows.flatten(-2) for rows in beliefs], -1).unsqueeze(-2)
 
 
 def tom_reward(space: BeliefSpace, logits: Tensor, beliefs: Tensor, kl: bool = False) -> Tensor:
@@ -60,7 +63,7 @@ class SecondOrder(TomReward):
         super().build()
         self.heads["second_order"] = SecondOrderHead(self.plan)
         if self.options.actor_reads_second_order or self.options.second_order_training == "policy_gradient":
-            self.actor_inputs[keys.SECOND_ORDER] = self.plan.all_agents * self.plan.beliefs.size
+            self.actor_inputs[keys.SECOND_ORDER] = self.plan.believers * self.plan.beliefs.size
 
     def targets(self, rollout: Rollout) -> dict[str, Tensor]:
         return {keys.ALL_BELIEFS: all_beliefs(rollout)}
