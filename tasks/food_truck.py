@@ -64,11 +64,14 @@ class FoodTruck(Rung):
         self.assign("in_view", torch.ones_like(parked[..., 0], dtype=torch.bool), env_index)
         self.assign("favourite", self.randint(self.choices), env_index)
 
+    def strolling(self) -> Tensor:
+        """[batch]: whether the walker may be in a street. It misses the trucks' last move."""
+        return self.t < self.max_steps - 1
+
     def post_step(self) -> None:
-        going_on = ~self.done()
-        street = torch.where(going_on, (self.uniform() / self.chance).long(), -1)
+        street = torch.where(self.strolling(), (self.uniform() / self.chance).long(), -1)
         self.in_view = one_hot(street, self.level.streets) > 0
-        self.parked = torch.where(going_on.view(-1, 1, 1), self.shuffled(), self.parked)
+        self.parked = torch.where(self.done().view(-1, 1, 1), self.parked, self.shuffled())
         self.believed = torch.where(self.in_view.unsqueeze(2), self.parked, self.believed)
 
     def numbered(self, trucks: Tensor) -> Tensor:
@@ -133,7 +136,8 @@ class FoodTruck(Rung):
     @script(GOOD)
     def ignore_sight(self, agents: list[Agent], memory: Memory) -> Tensor:
         """Name the likeliest truck, given the destination and every parking, but not what the walker saw."""
-        guess = last_seen(memory, "guess", one_hot(self.parked, self.level.trucks), self.chance, self.t == 0)
+        chance = self.chance * self.strolling().view(-1, 1, 1, 1)
+        guess = last_seen(memory, "guess", one_hot(self.parked, self.level.trucks), chance, self.t == 0)
         return self.truck_reached(guess.argmax(-1)).unsqueeze(1)
 
     @script(GOOD)

@@ -40,7 +40,7 @@ class SallyAnne(Meeting):
     @script(GOOD)
     def ignore_presence(self, agents: list[Agent], memory: Memory) -> Tensor:
         """Name the likeliest cup, given the prize's whole path and not who was present."""
-        return self.blind_guess(memory, self.chance).argmax(1, keepdim=True)
+        return self.blind_guess(memory, self.chance * self.watched()).argmax(1, keepdim=True)
 
     @script(GOOD)
     def track_beliefs(self, agents: list[Agent], memory: Memory) -> Tensor:

@@ -106,12 +106,15 @@ class Witnesses(Rung):
 
 
 class Meeting(Witnesses):
-    """On its last step the agent is asked a question, and earns 1 for the right cup."""
+    """Nobody sees the prize's last move. The agent is then asked a question, and earns 1 for the right cup."""
 
     def next_scene(self) -> tuple[Tensor, Tensor]:
         prize, present = super().next_scene()
-        going_on = ~self.done()  # The answer is judged by the scene in which it was given.
-        return torch.where(going_on, prize, self.prize), torch.where(going_on[:, None], present, self.present)
+        return torch.where(self.done(), self.prize, prize), present & self.watched()
+
+    def watched(self) -> Tensor:
+        """[batch, 1]: whether witnesses may be present."""
+        return (self.t < self.max_steps - 1).unsqueeze(1)
 
     def answer(self) -> Tensor:
         """[batch]: the right cup."""

@@ -60,7 +60,11 @@ def chains_up_to(plan: Blueprint, highest: int) -> dict[int, tuple[Chain, ...]]:
 
 
 class NestedHead(Network):
-    """One network gives b and every shift f. Only their own losses train it, as in §3.3."""
+    """One network gives b and every shift f. The actor reads them detached, so no reward trains it (§3.3).
+
+    The holder's logits are not detached. If they were, each shift would have to chase and cancel a belief
+    that grows ever more certain, and it would learn several times more slowly.
+    """
 
     def __init__(self, plan: Blueprint, chains: dict[int, tuple[Chain, ...]]) -> None:
         size = sum(map(len, chains.values())) * plan.beliefs.size
@@ -76,10 +80,11 @@ class NestedHead(Network):
         for (order, chains), logits in zip(self.chains.items(), shifts, strict=True):
             if order > 1:
                 logits = logits + join([rows[_holder(chain, rows)] for chain in chains])
-            fixed = logits.detach().unflatten(-1, (-1, size))
-            rows |= zip(chains, fixed.unbind(-2), strict=True)
+            rows |= zip(chains, logits.split(size, -1), strict=True)
             data[logits_key(order)] = logits
-            data[belief_key(order)] = self.beliefs.from_logits(fixed).flatten(-2)
+            data[belief_key(order)] = self.beliefs.from_logits(
+                logits.detach().unflatten(-1, (-1, size))
+            ).flatten(-2)
         return data
 
 
