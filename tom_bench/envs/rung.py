@@ -25,7 +25,15 @@ class Rung(StackedTask):
 
     model = "gru"
     frames = 150_000
-    ppo = {"envs": 64, "steps": 8, "epochs": 2, "minibatches": 1, "learning_rate": 0.02, "entropy": 0.2, "gae_lambda": 0.0}
+    ppo = {
+        "envs": 64,
+        "steps": 8,
+        "epochs": 2,
+        "minibatches": 1,
+        "learning_rate": 0.02,
+        "entropy": 0.2,
+        "gae_lambda": 0.0,
+    }
     levels: ClassVar[Sequence[Any]]
     """The sizes at each `difficulty`. Each has `steps`, which should divide `ppo.steps`."""
 
