@@ -1,4 +1,4 @@
-"""A second-order rung in which the agent infers a desire, after Baker, Jara-Ettinger, Saxe and Tenenbaum (2017)."""
+"""A second-order rung in which the agent infers a desire, after Baker et al. (2017)."""
 
 from string import ascii_uppercase
 from typing import NamedTuple

@@ -57,7 +57,7 @@ class PlantABelief(Witnesses):
             canvas.caption = captions[int(self.t[0]) - self.first_turn]
 
     def best_plan(self, safe: Tensor, memory: Memory) -> Tensor:
-        """[batch, 1]: this turn's cup. `safe` is [batch, first cup, second cup]: each plan's chance to win."""
+        """[batch, 1]: this turn's cup. `safe` is [batch, first cup, second cup]: the chance to win."""
         cups = torch.arange(self.level.cups, device=safe.device)
         moves = (cups.view(-1, 1) != self.prize.view(-1, 1, 1)).float() + (cups.view(-1, 1) != cups)
         best = (safe - MOVE_COST * moves).flatten(1).argmax(1)

@@ -1,5 +1,6 @@
 """The ladder's first rung: a belief about the world."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import torch
@@ -64,7 +65,7 @@ class ShellGame(Rung):
         if self.swapped[0, 0] >= 0:
             (left, _), (right, _) = (centres[cup] for cup in self.swapped[0].tolist())
             corners = [(left, 0.2), (left, 0.4), (right, 0.4), (right, 0.2)]
-            for start, end in zip(corners, corners[1:], strict=False):
+            for start, end in pairwise(corners):
                 canvas.line(start, end, BLUE)
         canvas.caption = "the prize is shown" if self.t[0] == 0 else "the prize is hidden"
 

@@ -106,7 +106,7 @@ class Witnesses(Rung):
 
 
 class Meeting(Witnesses):
-    """Nobody sees the prize's last move. The agent is then asked a question, and earns 1 for the right cup."""
+    """Nobody sees the prize's last move. Then the agent is asked for a cup, and earns 1 if it is right."""
 
     def next_scene(self) -> tuple[Tensor, Tensor]:
         prize, present = super().next_scene()
