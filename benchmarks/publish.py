@@ -12,10 +12,10 @@ from pathlib import Path
 from tom_bench.results import statistics
 from tom_bench.results.contents import all_tables
 from tom_bench.results.documents import verdicts_markdown
-from tom_bench.results.runs import Run
 from tom_bench.results.study import PAPER_BASELINES, Study
 from tom_bench.results.table import Table
 from tom_bench.results.verdicts import judge
+from tom_bench.store.runs import Run
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "docs" / "results.md"]

@@ -10,9 +10,9 @@ import sys
 from pathlib import Path
 
 from tom_bench.results import reference
-from tom_bench.results.runs import ANCHOR
 from tom_bench.store.folder import ANALYSIS, EPISODE, MANIFEST, POLICY, RECORD, Store, write
 from tom_bench.store.formats import Metrics
+from tom_bench.store.runs import ANCHOR
 
 
 def slim(point: Metrics) -> Metrics:

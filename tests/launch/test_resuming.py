@@ -8,8 +8,8 @@ import pytest
 import torch
 
 import tom_bench
-from tom_bench.launch import checkpoints
 from tom_bench.store.folder import Store
+from tom_bench.store.formats import FORMAT
 from tom_bench.training.trainer import Trainer
 
 RUN = "run tiny.yaml --out out"
@@ -159,10 +159,10 @@ def test_a_damaged_checkpoint_costs_only_the_work_since_the_one_before(
 
 
 def test_a_checkpoint_of_another_format_is_kept_and_refused(command, interrupted):
-    torch.save(torch.load(interrupted) | {"format": checkpoints.FORMAT + 1}, interrupted)
+    torch.save(torch.load(interrupted) | {"format": FORMAT + 1}, interrupted)
     status, printed = command(f"{RUN} seeds=2")
     assert status == 2
-    assert "checkpoint format" in printed
+    assert "upgrade tom-bench" in printed
     assert interrupted.exists()
 
 

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from tom_bench.results import statistics
+from tom_bench.store.runs import area_under_curve
 
 
 def test_an_interval_matches_worked_numbers():
@@ -60,8 +61,8 @@ def test_the_detectable_effect_is_found_four_times_in_five(seeds, comparisons):
 
 
 def test_area_under_the_curve_is_its_mean_height():
-    assert statistics.area_under_curve([0, 1, 4], [0, 2, 2]) == pytest.approx(7 / 4)
-    assert statistics.area_under_curve([4], [2]) is None
+    assert area_under_curve({0: 0, 1: 2, 4: 2}) == pytest.approx(7 / 4)
+    assert area_under_curve({4: 2}) is None
 
 
 def test_the_interquartile_mean_matches_worked_numbers():

@@ -1,36 +1,183 @@
-"""Folders as each released format wrote them: one finished run, and one checkpoint. Never edit them."""
-
+import json
 import shutil
-from pathlib import Path
 
 import pytest
+from pydantic import create_model
 
 import tom_bench
+from tests.stored import released
+from tom_bench import catalog
+from tom_bench.config.settings import PPO, CoPlayer, Plugin, RunSpec, TeamSettings
+from tom_bench.errors import UsageError
+from tom_bench.launch.batches import Batch, PendingBatches
 from tom_bench.launch.checkpoints import Checkpoints
-from tom_bench.store.folder import Store
+from tom_bench.rollout.saved import read_policy
+from tom_bench.store import identity
+from tom_bench.store.folder import ANALYSIS, POLICY, RECORD, Store, read, write
+from tom_bench.store.formats import FORMAT, Record
 from tom_bench.training.trainer import Trainer
 
-
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("format_*")), ids=lambda path: path.name)
-def store(request, tmp_path):
-    return Store(shutil.copytree(request.param, tmp_path / "results"))
+RUN = "runs/physical_deception/second_order_good/seed-0"
 
 
-def test_results_and_weights_open(store):
-    rows = tom_bench.load_results(store.root)
+@pytest.fixture
+def trained(monkeypatch):
+    """Each iteration that is trained, as its baseline and its number."""
+    seen, advance = [], Trainer.advance
+
+    def counted(self):
+        seen.append((self.specs[0].baseline, self.iteration))
+        advance(self)
+
+    monkeypatch.setattr(Trainer, "advance", counted)
+    return seen
+
+
+@pytest.fixture
+def edited_task(monkeypatch):
+    """Every bundled file now has another hash, as it would after a comment was changed."""
+    describe = catalog.describe
+    monkeypatch.setattr(
+        catalog, "describe", lambda loaded: describe(loaded).model_copy(update={"digest": "0" * 64})
+    )
+
+
+def test_an_interrupted_folder_resumes_with_the_settings_that_it_began_with(tmp_path, command, trained):
+    root = released.copy("interrupted", tmp_path)
+    status, printed = command(*released.LINE.split(), "--out", root)
+    assert status == 0
+    assert "2 resumed" in printed
+    assert trained == [
+        *(("second_order_good", index) for index in (5, 6, 7)),
+        *(("second_order_adversary", index) for index in range(8)),
+    ]
+    expected = Store(released.folder("finished")).runs()
+    for run, then in zip(Store(root).runs(), expected, strict=True):
+        assert (run.finished, run.spec, run.record.key) == (True, then.spec, then.record.key)
+        assert run.analysis.panel.keys() == {"good", "adversary"}
+        if run.spec.baseline == "second_order_good":
+            ours, theirs = (read_policy(each.folder)["teams"] for each in (run, then))
+            for team, weights in theirs.items():
+                assert all(ours[team][name].allclose(value, atol=1e-4) for name, value in weights.items())
+    assert not (root / "checkpoints").exists()
+
+
+@pytest.mark.usefixtures("edited_task")
+def test_a_finished_folder_trains_and_measures_nothing_though_its_task_was_edited(tmp_path, command, trained):
+    root = released.copy("finished", tmp_path)
+    before = released.contents(root / "runs")
+    status, printed = command(*released.LINE.split(), "--out", root)
+    assert (status, trained) == (0, [])
+    assert "Nothing to train" in printed
+    assert "Not evaluated" not in printed
+    assert released.contents(root / "runs") == before
+    assert (root / "report/index.html").exists()
+
+
+def test_a_folder_reports_and_plays_what_it_stored(tmp_path, command):
+    root = released.copy("finished", tmp_path)
+    status, printed = command("report", root)
+    assert status == 0
+    assert "1.47 ± 0.05" in printed
+    status, printed = command("play", "physical_deception", "--good", root / RUN, "--episodes", 16)
+    assert status == 0, printed
+
+
+def test_recurrent_weights_play_as_they_did_and_their_checkpoint_goes_on(tmp_path):
+    root = released.copy("recurrent", tmp_path)
+    rows = tom_bench.load_results(root)
     assert list(rows.status) == ["finished", "finished", "unfinished", "unfinished"]
-    played = tom_bench.play("physical_deception", store.root / rows.folder[0], episodes=4)
+    played = tom_bench.play("physical_deception", root / rows.folder[0], episodes=4)
     assert list(played["return"].values()) == pytest.approx(list(rows["return"][:2]), abs=1e-3)
-    assert store.runs()[0].analysis.scaled.keys() == {"good", "adversary"}
+    (batch,) = read(root / "checkpoints/batches.json", PendingBatches).batches
+    trainer = Trainer(batch.specs)
+    trainer.load_state_dict(Checkpoints(batch.folder(Store(root))).load(pytest.fail))
+    assert trainer.iteration == 2
+    while not trainer.finished:
+        trainer.advance()
+    assert [point["frames"] for point in trainer.outcomes()[0].curve] == [0, 16, 32]
 
 
-def test_a_checkpoint_resumes_as_if_it_had_never_stopped(store):
-    specs = [store.runs()[1].record.spec]
-    resumed, whole = Trainer(specs), Trainer(specs)
-    (latest,) = store.checkpoints.glob("*/latest.pt")
-    resumed.load_state_dict(Checkpoints(latest.parent).load(pytest.fail))
-    assert resumed.iteration == 2
-    for trainer in (resumed, whole):
-        while not trainer.finished:
-            trainer.advance()
-    assert resumed.outcomes()[0].final == pytest.approx(whole.outcomes()[0].final, abs=1e-3)
+def test_a_format_1_batch_keeps_its_name_whatever_its_floats(tmp_path):
+    """Python writes 1e-05 where the library that format 1 hashed with writes 0.00001."""
+    text = (released.folder("recurrent") / "checkpoints/batches.json").read_text()
+    (tmp_path / "batches.json").write_text(text.replace("0.009244", "0.00001").replace("0.03304", "1e-7"))
+    assert read(tmp_path / "batches.json", PendingBatches).batches[0].name == "90332355218358de"
+
+
+def test_what_format_1_left_unsaid_still_means_what_it_did():
+    spec = read(released.folder("finished") / RUN / RECORD, Record).spec
+    own = spec.settings_of("good")
+    assert (own.algorithm.name, own.algorithm.options, spec.model_of("good").name) == ("mappo", {}, "mlp")
+    assert (own.share, own.opponents, own.start, own.fixed, own.partners) == (True, "latest", None, [], [])
+
+
+def test_stored_names_outlast_new_settings_and_new_defaults(tmp_path):
+    spec = read(released.folder("finished") / RUN / RECORD, Record).spec
+    record, batch = Record(spec=spec), Batch(specs=[spec], device="cpu", compiled=False)
+    write(tmp_path / RECORD, record)
+    write(tmp_path / "batches.json", PendingBatches(batches=[batch]))
+
+    later_ppo = create_model("PPO", __base__=PPO, novelty=(float, 0.5), discount=(float, 0.9))
+    later_spec = create_model("RunSpec", __base__=RunSpec, novelty=(int, 3), ppo=(later_ppo, ...))
+    later_record = create_model("Record", __base__=Record, spec=(later_spec, ...))
+    later_batch = create_model("Batch", __base__=Batch, novelty=(bool, True), specs=(list[later_spec], ...))
+    later_pending = create_model("Pending", __base__=PendingBatches, batches=(list[later_batch], ...))
+
+    assert read(tmp_path / RECORD, later_record).key == record.key
+    assert read(tmp_path / "batches.json", later_pending).batches[0].name == batch.name
+    old = released.folder("interrupted")
+    names = {batch.name for batch in read(old / "checkpoints/batches.json", later_pending).batches}
+    assert names > {path.name for path in old.glob("checkpoints/*/")}
+    assert read(old / RUN / RECORD, later_record).key in json.loads((old / "wandb.json").read_text())["runs"]
+
+
+def with_files_in(place, weights="abc"):
+    def plugin(name):
+        source = f"{place}/{name}.py:{name}"
+        return Plugin(name=name, source=source, digest=name * 2, bundled=False, version=1, options={})
+
+    saved = CoPlayer(source=f"{place}/run", digest=weights)
+    good = TeamSettings(algorithm=plugin("rule"), model=plugin("net"), start=saved, partners=[saved])
+    teams = {"good": good, "adversary": TeamSettings(fixed=[CoPlayer(source="follow"), saved])}
+    spec = read(released.folder("finished") / RUN / RECORD, Record).spec
+    methods = dict.fromkeys(spec.teams, plugin("idea"))
+    return spec.model_copy(update={"task": plugin("maze"), "teams": methods, "team_settings": teams})
+
+
+def test_every_path_can_move_and_none_is_part_of_a_name():
+    here, there, other = with_files_in("/here"), with_files_in("/there"), with_files_in("/here", "xyz")
+    assert identity.relocated(here, identity.sources(there)) == there
+    assert "/here" not in json.dumps([identity.portable(here), identity.training_settings(here)])
+    assert Record(spec=here).key == Record(spec=there).key != Record(spec=other).key
+    first, second, third = (
+        Batch(specs=[spec], device="cpu", compiled=False) for spec in (here, there, other)
+    )
+    assert first.name == second.name != third.name
+    hashes = {"good.algorithm file hash": "rulerule", "good.model file hash": "netnet"}
+    assert hashes.items() <= identity.training_settings(here).items()
+
+
+def test_format_1_weights_are_checked_by_their_archive_and_by_the_analysis(tmp_path):
+    folder = released.copy("finished", tmp_path) / RUN
+    sound = (folder / POLICY).read_bytes()
+    shutil.copy(folder.with_name("seed-1") / POLICY, folder / POLICY)
+    with pytest.raises(UsageError, match="belongs to another run"):
+        read_policy(folder)
+    (folder / ANALYSIS).unlink()
+    weights = read_policy(released.folder("finished") / RUN)["teams"]["good"]
+    start = sound.index(max(weights.values(), key=lambda each: each.numel()).numpy().tobytes())
+    (folder / POLICY).write_bytes(sound[:start] + bytes(4) + sound[start + 4 :])
+    with pytest.raises(UsageError, match=r"is damaged\. Repeat the"):
+        read_policy(folder)
+
+
+@pytest.mark.parametrize("name", ["store.json", f"{RUN}/{RECORD}", f"{RUN}/{ANALYSIS}"])
+def test_a_newer_format_is_refused_and_not_taken_for_damage(tmp_path, command, name):
+    root = released.copy("finished", tmp_path)
+    (root / name).write_text(json.dumps({"format": FORMAT + 1}))
+    before = released.contents(root / "runs")
+    status, printed = command(*released.LINE.split(), "--out", root)
+    assert status == 2
+    assert "upgrade tom-bench" in printed
+    assert released.contents(root / "runs") == before

@@ -10,7 +10,7 @@ from tests.tracking.folders import spec, store
 from tests.tracking.stand_in import KEY
 from tom_bench.config.settings import PPO
 from tom_bench.errors import UsageError
-from tom_bench.store.folder import StoredRun
+from tom_bench.store.runs import Run
 from tom_bench.tracking import client, follow, upload
 from tom_bench.tracking.entries import run_entry
 from tom_bench.tracking.identity import Identities
@@ -18,7 +18,7 @@ from tom_bench.tracking.names import Target, fit
 
 
 def identify(root, run=None, settled=True, **progress):
-    stored = StoredRun.open(store(root, run, **progress))
+    stored = Run.open(store(root, run, **progress))
     identities = Identities.load(root)
     name = identities.of_run(stored.record.spec, run_entry(stored), settled)
     identities.save(root)

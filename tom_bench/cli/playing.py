@@ -110,7 +110,7 @@ def crossplay(
     from tom_bench.evaluation.progress import showing
     from tom_bench.launch.processes import can_fork, cores
     from tom_bench.results.report import report
-    from tom_bench.results.runs import read_runs
+    from tom_bench.store.runs import read_runs
     from tom_bench.text import show
 
     device = _device(device)

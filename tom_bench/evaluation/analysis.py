@@ -12,16 +12,15 @@ from tom_bench.config.settings import RunSpec
 from tom_bench.errors import UsageError, unknown
 from tom_bench.evaluation import panel
 from tom_bench.evaluation.crossplay import crossplay
-from tom_bench.evaluation.entrants import Entrant, roster
 from tom_bench.evaluation.matches import chunks
 from tom_bench.evaluation.measures import Fields, Measures
+from tom_bench.evaluation.policies import checksum_of, policies_hash, teams_of
 from tom_bench.launch.processes import one_thread, share_out
-from tom_bench.results.runs import Run, read_runs
-from tom_bench.store.folder import ANALYSIS, EPISODE, digest, write
+from tom_bench.store.folder import ANALYSIS, EPISODE, write
+from tom_bench.store.identity import analysis_inputs, digest
+from tom_bench.store.runs import ANCHOR, Run, read_runs
 
 EXTRA_MEASURES = ("crossplay", "exploitability")
-VERSION = 1
-"""Raise it when a measure's definition changes: stored analyses are then made again."""
 _RUNS_PER_WORKER = 3
 """Each worker traces the networks for itself, which takes about as long as measuring this many runs."""
 _MEMBERS = {"panel": "panel_members", "reference_panel": "reference_members"}
@@ -107,76 +106,93 @@ class _Job:
             self.skipped.setdefault(reason, what)
 
     def _section(self, runs: list[Run]) -> None:
-        entrants = []
+        sound = []
         for run in runs:
             with self._attempt(f"{run.spec.baseline} on {run.spec.task.name}", run.spec):
-                entrants.append(Entrant.of(run))
+                teams_of(run)
+                sound.append(run)
+        unreadable = [run for run in runs if run not in sound]
         with self._attempt(runs[0].spec.task.name, runs[0].spec):
-            if entrants:
-                self._measure(Measures(entrants, self.shipped, self.device))
+            if sound:
+                self._measure(Measures(sound, self.shipped, self.device), unreadable)
 
-    def _measure(self, measures: Measures) -> None:
-        entrants, searching = measures.entrants, measures.entrants[0].run.tuning
-        alone = dict.fromkeys(entrants, "")
+    def _measure(self, measures: Measures, unreadable: list[Run]) -> None:
+        """What was measured against an `unreadable` run is kept, as it cannot be measured again."""
+        runs = measures.runs
+        alone = dict.fromkeys(runs, "")
         self._fill(measures, measures.self_play, alone)
         self._fill(measures, measures.scaled, alone)
-        if searching:
-            return self._fill(measures, measures.episode, _shown(entrants, lambda spec: spec.baseline))
-        panels = {entrant: roster(panel.panel_for(entrant, measures.anchors)) for entrant in entrants}
-        self._fill(measures, measures.panel, panels)
-        self._fill(measures, measures.episode, _shown(entrants, lambda spec: (spec.baseline, spec.variant)))
-        if "crossplay" in self.extras:
+        if runs[0].tuning:
+            return self._fill(measures, measures.episode, _shown(runs, lambda spec: spec.baseline))
+        self._fill(measures, measures.panel, _panels(measures, unreadable))
+        for measure in measures.of_this_task:
+            self._fill(measures, measure, alone)
+        self._fill(measures, measures.episode, _shown(runs, lambda spec: (spec.baseline, spec.variant)))
+        if "crossplay" in self.extras and not (unreadable and any(run.analysis.crossplay for run in runs)):
             self._crossplay(measures)
         if "exploitability" in self.extras and measures.competitive:
             self._fill(measures, measures.exploitability, alone)
         if measures.shipped:
-            self._fill(measures, measures.reference_panel, dict.fromkeys(entrants, roster(measures.shipped)))
+            self._fill(
+                measures, measures.reference_panel, dict.fromkeys(runs, policies_hash(measures.shipped))
+            )
 
     def _fill(
-        self, measures: Measures, measure: Callable[[Sequence[Entrant]], Fields], met: dict[Entrant, str]
+        self, measures: Measures, measure: Callable[[Sequence[Run]], Fields], met: dict[Run, str]
     ) -> None:
-        """Store one part for the entrants in `met`, which holds a hash of the policies that each meets."""
+        """Store one part for the runs in `met`, which holds a hash of the policies that each meets."""
         part, alike = measure.__name__, defaultdict(list)
-        for entrant, others in met.items():
-            if entrant.run in self.own and _is_due(entrant, part, others):
-                alike[entrant.architecture].append(entrant)
+        for run, others in met.items():
+            if run in self.own and _is_due(run, part, others):
+                alike[tuple(team.architecture() for team in teams_of(run).values())].append(run)
         what, done, total = f"{part} on {measures.spec.task.name}", 0, sum(map(len, alike.values()))
         for group in (chunk for due in alike.values() for chunk in chunks(due, measures.together)):
             self._show(what, done, total)
             with self._attempt(what, group[0].spec):
-                for entrant, fields in zip(group, measure(group), strict=True):
-                    _store(entrant, part, met[entrant], fields)
+                for run, fields in zip(group, measure(group), strict=True):
+                    _store(run, part, met[run], fields)
             done += len(group)
 
     def _crossplay(self, measures: Measures) -> None:
         """A pairing serves both its runs, so all are measured at once."""
-        entrants, what = measures.entrants, f"crossplay on {measures.spec.task.name}"
-        met = digest([roster(entrants), [entrant.run.key for entrant in entrants]])
-        if any(_is_due(entrant, "crossplay", met) for entrant in entrants):
+        runs, what = measures.runs, f"crossplay on {measures.spec.task.name}"
+        met = digest([policies_hash(runs), [run.key for run in runs]])
+        if any(_is_due(run, "crossplay", met) for run in runs):
             with self._attempt(what, measures.spec):
-                found = crossplay(measures.runner, entrants, partial(self._show, what), self.workers)
-                for entrant, matches in zip(entrants, found, strict=True):
-                    _store(entrant, "crossplay", met, {"crossplay": matches})
+                found = crossplay(measures.runner, runs, partial(self._show, what), self.workers)
+                for run, matches in zip(runs, found, strict=True):
+                    _store(run, "crossplay", met, {"crossplay": matches})
 
 
-def _shown(entrants: Sequence[Entrant], kind: Callable[[RunSpec], object]) -> dict[Entrant, str]:
+def _panels(measures: Measures, unreadable: list[Run]) -> dict[Run, str]:
+    """A hash of each run's panel. A run whose stored returns would give way to poorer ones is left out."""
+    absent = [run for run in unreadable if run.spec.baseline == ANCHOR]
+    panels = {}
+    for run in measures.runs:
+        members = panel.panel_for(run, measures.anchors)
+        incomplete = not panel.opponents(run, members, 1) or any(map(run.agrees_with, absent))
+        if not (incomplete and run.analysis.panel.keys() & measures.panelled):
+            panels[run] = policies_hash(members)
+    return panels
+
+
+def _shown(runs: Sequence[Run], kind: Callable[[RunSpec], object]) -> dict[Run, str]:
     """The lowest seed of each kind."""
-    by_seed = sorted(entrants, key=lambda entrant: entrant.spec.seed)
-    return dict.fromkeys({kind(entrant.spec): entrant for entrant in reversed(by_seed)}.values(), "")
+    by_seed = sorted(runs, key=lambda run: run.spec.seed)
+    return dict.fromkeys({kind(run.spec): run for run in reversed(by_seed)}.values(), "")
 
 
-def _inputs(entrant: Entrant, met: str) -> str:
-    return digest([VERSION, entrant.digest, entrant.run.task_settings, met])
+def _inputs(run: Run, met: str) -> str:
+    return analysis_inputs(checksum_of(run), run.task_settings, met)
 
 
-def _is_due(entrant: Entrant, part: str, met: str) -> bool:
-    lost = part == "episode" and not (entrant.run.folder / EPISODE).exists()
-    return lost or entrant.run.analysis.inputs.get(part) != _inputs(entrant, met)
+def _is_due(run: Run, part: str, met: str) -> bool:
+    lost = part == "episode" and not (run.folder / EPISODE).exists()
+    return lost or run.analysis.inputs.get(part) != _inputs(run, met)
 
 
-def _store(entrant: Entrant, part: str, met: str, fields: dict) -> None:
-    run = entrant.run
-    inputs = run.analysis.inputs | {part: _inputs(entrant, met)}
+def _store(run: Run, part: str, met: str, fields: dict) -> None:
+    inputs = run.analysis.inputs | {part: _inputs(run, met)}
     if part in _MEMBERS:
         inputs[_MEMBERS[part]] = met
     run.analysis = run.analysis.model_copy(update=fields | {"inputs": inputs})

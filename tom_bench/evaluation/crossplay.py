@@ -3,23 +3,23 @@
 from collections.abc import Callable, Sequence
 from statistics import fmean
 
-from tom_bench.evaluation.entrants import Entrant
 from tom_bench.evaluation.matches import SAMPLE, MatchRunner, Mixed, Pairing
-from tom_bench.evaluation.policies import Trained
+from tom_bench.evaluation.policies import Trained, teams_of
 from tom_bench.store.formats import Match
+from tom_bench.store.runs import Run
 
-Rival = Entrant | str
+Rival = Run | str
 _BLOCKS = SAMPLE // 2
 
 
 def _side(rival: Rival, team: str) -> Trained | str:
-    return rival if isinstance(rival, str) else rival.teams[team]
+    return rival if isinstance(rival, str) else teams_of(rival)[team]
 
 
 def _pairing(runner: MatchRunner, first: Rival, second: Rival) -> Pairing:
     """`first` plays the first team, or the first half of the only one."""
     # Seeds choose the episodes: baselines then meet the same ones, while their seeds together cover many.
-    turn = sum(rival.spec.seed for rival in (first, second) if isinstance(rival, Entrant))
+    turn = sum(rival.spec.seed for rival in (first, second) if isinstance(rival, Run))
     blocks = [(_BLOCKS * turn + block) % len(runner.blocks) for block in range(_BLOCKS)]
     if len(runner.teams) == 1:
         (team,) = runner.teams
@@ -31,23 +31,23 @@ def _pairing(runner: MatchRunner, first: Rival, second: Rival) -> Pairing:
 
 def crossplay(
     runner: MatchRunner,
-    entrants: Sequence[Entrant],
+    runs: Sequence[Run],
     progress: Callable[[int, int], None] | None = None,
     workers: int = 1,
 ) -> list[list[Match]]:
-    """Each entrant's matches. Partners play both ways round, as their roles may differ."""
+    """Each run's matches. Partners play both ways round, as their roles may differ."""
     task, teams = runner.simulator.task, runner.teams
     if len(teams) == 1 and runner.simulator.layout.teams[teams[0]].agents == 1:
-        return [[] for _ in entrants]
+        return [[] for _ in runs]
 
-    fixtures: list[tuple[Entrant, str, Rival, list[tuple[Rival, Rival]]]] = []
-    for entrant in entrants:
-        trained = [one for one in entrants if one.spec.seed != entrant.spec.seed and one.agrees_with(entrant)]
+    fixtures: list[tuple[Run, str, Rival, list[tuple[Rival, Rival]]]] = []
+    for run in runs:
+        trained = [one for one in runs if one.spec.seed != run.spec.seed and one.agrees_with(run)]
         for place, team in enumerate(teams):
             rivals: list[Rival] = [*trained, *task.script_names(teams[-1 - place])]
             for rival in rivals:
-                seatings: list[tuple[Rival, Rival]] = [(entrant, rival), (rival, entrant)]
-                fixtures.append((entrant, team, rival, seatings if len(teams) == 1 else [seatings[place]]))
+                seatings: list[tuple[Rival, Rival]] = [(run, rival), (rival, run)]
+                fixtures.append((run, team, rival, seatings if len(teams) == 1 else [seatings[place]]))
 
     played = list(dict.fromkeys(seating for *_, seatings in fixtures for seating in seatings))
     earned = dict(
@@ -57,9 +57,9 @@ def crossplay(
             strict=True,
         )
     )
-    matches: dict[Entrant, list[Match]] = {entrant: [] for entrant in entrants}
-    for entrant, team, rival, seatings in fixtures:
+    matches: dict[Run, list[Match]] = {run: [] for run in runs}
+    for run, team, rival, seatings in fixtures:
         name, seed = (rival, None) if isinstance(rival, str) else (rival.spec.baseline, rival.spec.seed)
         mean = fmean(earned[seating][team] for seating in seatings)
-        matches[entrant].append(Match(team=team, opponent=name, seed=seed, mean_return=mean))
+        matches[run].append(Match(team=team, opponent=name, seed=seed, mean_return=mean))
     return list(matches.values())

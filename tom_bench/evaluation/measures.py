@@ -9,18 +9,17 @@ from typing import Any
 
 from tom_bench.envs.task import BEST_RESPONSE, Score
 from tom_bench.evaluation import panel
-from tom_bench.evaluation.entrants import Entrant
 from tom_bench.evaluation.inspection import inspect
 from tom_bench.evaluation.matches import SAMPLE, MatchRunner, Pairing
 from tom_bench.evaluation.minds import mind_accuracies
-from tom_bench.evaluation.policies import Trained, task_of
+from tom_bench.evaluation.policies import Trained, task_of, teams_of
 from tom_bench.evaluation.responses import Responder
 from tom_bench.launch import sizing
 from tom_bench.rendering.animation import film
 from tom_bench.results.ladder import DIFFICULTY, HELD_OUT
-from tom_bench.results.runs import ANCHOR, Run
 from tom_bench.store.folder import EPISODE
 from tom_bench.store.formats import Scaled
+from tom_bench.store.runs import ANCHOR, Run
 
 SCORING_SHARE = 0.05
 """Of the task's standard budget, for the best response that scores a team."""
@@ -32,26 +31,20 @@ Fields = list[dict[str, Any]]
 
 
 class Measures:
-    def __init__(
-        self, entrants: Sequence[Entrant], shipped: Sequence[Run], device: str, **changed: Any
-    ) -> None:
+    def __init__(self, runs: Sequence[Run], shipped: Sequence[Run], device: str, **changed: Any) -> None:
         """`changed` holds task options under which to play, in place of those of training."""
-        spec, self.changed = entrants[0].spec, changed
+        spec, self.changed = runs[0].spec, changed
         task = spec.task.model_copy(update={"options": spec.task.options | changed})
-        self.entrants, self.spec, self.device = entrants, spec.model_copy(update={"task": task}), device
+        self.runs, self.spec, self.device = runs, spec.model_copy(update={"task": task}), device
         self.task = task_of(self.spec)
         self.competitive = len(self.spec.teams) > 1
         self.scores = {team: self.task.scores[team] for team in self.spec.teams if team in self.task.scores}
         self.responded = [team for team, score in self.scores.items() if score.opponent == BEST_RESPONSE]
         self.panelled = [team for team in self.spec.teams if self.competitive and team not in self.responded]
-        self.anchors = [each for each in entrants if each.spec.baseline == ANCHOR and self.panelled]
-        settings = entrants[0].run.task_settings
-        self._shipped = [run for run in shipped if self.panelled and run.task_settings == settings]
+        self.anchors = [each for each in runs if each.spec.baseline == ANCHOR and self.panelled]
+        settings = runs[0].task_settings
+        self.shipped = [run for run in shipped if self.panelled and run.task_settings == settings]
         self._scales: dict[str, list[float]] = {}
-
-    @cached_property
-    def shipped(self) -> list[Entrant]:
-        return [Entrant.of(run) for run in self._shipped]
 
     @cached_property
     def together(self) -> int:
@@ -59,7 +52,7 @@ class Measures:
         if self.device == "cpu":
             return 1
         slots = min(sizing.max_batch(self.spec, self.device), _GPU_SLOTS)
-        return max(1, min(slots // SAMPLE, len(self.entrants)))
+        return max(1, min(slots // SAMPLE, len(self.runs)))
 
     @cached_property
     def runner(self) -> MatchRunner:
@@ -73,13 +66,11 @@ class Measures:
 
     @cached_property
     def _exploiter(self) -> Responder:
-        compiled = sum(
-            each.run.record.provenance.get("mode", "").startswith("compiled") for each in self.entrants
-        )
+        compiled = sum(each.record.provenance.get("mode", "").startswith("compiled") for each in self.runs)
         return Responder(self.runner, self.spec, int(EXPLOITING_SHARE * self.spec.frames), compiled)
 
     @property
-    def of_this_task(self) -> list[Callable[[Sequence[Entrant]], Fields]]:
+    def of_this_task(self) -> list[Callable[[Sequence[Run]], Fields]]:
         """The measures that apply only to some tasks."""
         options, found = self.spec.task.options, []
         if DIFFICULTY in options or self.runner.simulator.layout.minds:
@@ -88,8 +79,8 @@ class Measures:
             found.append(self.held_out)
         return found
 
-    def self_play(self, group: Sequence[Entrant]) -> Fields:
-        return inspect(self.runner, [entrant.teams for entrant in group], intervene=not group[0].run.tuning)
+    def self_play(self, group: Sequence[Run]) -> Fields:
+        return inspect(self.runner, [teams_of(run) for run in group], intervene=not group[0].tuning)
 
     def _scored_returns(self, team: str, score: Score, sides: Sequence[Trained | str]) -> list[float]:
         if score.opponent == BEST_RESPONSE:
@@ -99,7 +90,7 @@ class Measures:
         pairings = [Pairing(runner.opposing(team, side, score.opponent), blocks) for side in sides]
         return [earned[team] for earned in runner.returns(pairings)]
 
-    def scaled(self, group: Sequence[Entrant]) -> Fields:
+    def scaled(self, group: Sequence[Run]) -> Fields:
         found: list[dict[str, Scaled]] = [{} for _ in group]
         for team, score in self.scores.items():
             if team not in self._scales:
@@ -107,9 +98,9 @@ class Measures:
                 self._scales[team] = [self._scored_returns(team, score, [name])[0] for name in scripts]
             floor, reference = self._scales[team]
             earned = (
-                self._scored_returns(team, score, [entrant.teams[team] for entrant in group])
+                self._scored_returns(team, score, [teams_of(run)[team] for run in group])
                 if self.competitive or self.changed
-                else [_own_return(entrant, team) for entrant in group]
+                else [_own_return(run, team) for run in group]
             )
             for scaled, mean in zip(found, earned, strict=True):
                 scaled[team] = Scaled(
@@ -119,51 +110,51 @@ class Measures:
 
     @cached_property
     def _held_out(self) -> "Measures":
-        return Measures(self.entrants, [], self.device, **{HELD_OUT: True})
+        return Measures(self.runs, [], self.device, **{HELD_OUT: True})
 
-    def held_out(self, group: Sequence[Entrant]) -> Fields:
+    def held_out(self, group: Sequence[Run]) -> Fields:
         return [{"held_out": fields["scaled"]} for fields in self._held_out.scaled(group)]
 
-    def minds(self, group: Sequence[Entrant]) -> Fields:
-        return [{"minds": mind_accuracies(self.runner, entrant.teams)} for entrant in group]
+    def minds(self, group: Sequence[Run]) -> Fields:
+        return [{"minds": mind_accuracies(self.runner, teams_of(run))} for run in group]
 
-    def panel(self, group: Sequence[Entrant]) -> Fields:
+    def panel(self, group: Sequence[Run]) -> Fields:
         """Comes after `scaled`, whose best responses it reports."""
         if not self.competitive:
-            own = [{team: _own_return(entrant, team) for team in entrant.teams} for entrant in group]
+            own = [{team: _own_return(run, team) for team in teams_of(run)} for run in group]
             return [{"panel": earned, "panel_name": "the team's own return"} for earned in own]
-        panels = [panel.panel_for(entrant, self.anchors) for entrant in group]
+        panels = [panel.panel_for(run, self.anchors) for run in group]
         fields = []
-        for entrant, earned in zip(
+        for run, earned in zip(
             group, panel.panel_returns(self.runner, group, panels, self.panelled), strict=True
         ):
-            scaled = entrant.run.analysis.scaled
+            scaled = run.analysis.scaled
             responded = {team: scaled[team].mean_return for team in self.responded if team in scaled}
             names = [f"a trained best response to the {team} team" for team in responded]
             name = ", and otherwise ".join(names + [panel.NAME] * bool(earned)) or panel.MISSING
             fields.append({"panel": responded | earned, "panel_name": name})
         return fields
 
-    def reference_panel(self, group: Sequence[Entrant]) -> Fields:
+    def reference_panel(self, group: Sequence[Run]) -> Fields:
         returns = panel.panel_returns(self.runner, group, [self.shipped] * len(group), self.panelled)
         return [{"reference_panel": earned} for earned in returns]
 
-    def episode(self, group: Sequence[Entrant]) -> Fields:
-        for entrant in group:
-            _, played = self.runner.play([(Pairing(entrant.teams, [0]), 0)])
-            film(self.task, played, entrant.run.folder / EPISODE)
+    def episode(self, group: Sequence[Run]) -> Fields:
+        for run in group:
+            _, played = self.runner.play([(Pairing(teams_of(run), [0]), 0)])
+            film(self.task, played, run.folder / EPISODE)
         return [{} for _ in group]
 
-    def exploitability(self, group: Sequence[Entrant]) -> Fields:
+    def exploitability(self, group: Sequence[Run]) -> Fields:
         left = {
-            team: self._exploiter.returns_left(team, [entrant.teams[team] for entrant in group])
+            team: self._exploiter.returns_left(team, [teams_of(run)[team] for run in group])
             for team in self.spec.teams
         }
         return [{"exploitability": {team: left[team][index] for team in left}} for index in range(len(group))]
 
 
-def _own_return(entrant: Entrant, team: str) -> float:
+def _own_return(run: Run, team: str) -> float:
     """In self-play on the final episodes, which training has already measured."""
-    earned = entrant.run.final(f"{team}/return")
+    earned = run.final(f"{team}/return")
     assert earned is not None
     return earned

@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from statistics import fmean
 
-from tom_bench.evaluation.entrants import Entrant
 from tom_bench.evaluation.matches import SAMPLE, MatchRunner, Pairing
+from tom_bench.evaluation.policies import teams_of
 from tom_bench.results import reference
-from tom_bench.results.runs import ANCHOR, Run, read_runs
 from tom_bench.store.folder import MANIFEST, POLICY
+from tom_bench.store.runs import ANCHOR, Run, read_runs
 
 NAME = f"the {ANCHOR} opponents of other seeds"
 MISSING = f"The panel is {NAME}, and the folder has no such run that has finished."
 
 
-def panel_for(entrant: Entrant, anchors: Sequence[Entrant]) -> list[Entrant]:
-    """The panel of `entrant`'s variant, its own seed included."""
-    members = [anchor for anchor in anchors if anchor.agrees_with(entrant)]
+def panel_for(run: Run, anchors: Sequence[Run]) -> list[Run]:
+    """The panel of `run`'s variant, its own seed included."""
+    members = [anchor for anchor in anchors if anchor.agrees_with(run)]
     variant = min((member.spec.variant for member in members), default="")
     return [member for member in members if member.spec.variant == variant]
 
@@ -31,25 +31,25 @@ def shipped_anchors() -> list[Run]:
     ]
 
 
-def opponents(entrant: Entrant, panel: Sequence[Entrant], most: int) -> list[Entrant]:
+def opponents(run: Run, panel: Sequence[Run], most: int) -> list[Run]:
     """The members of other seeds. Of too many, those whose seeds follow, so that baselines meet the same."""
-    seed = entrant.spec.seed
+    seed = run.spec.seed
     others = [member for member in panel if member.spec.seed != seed]
     return sorted(others, key=lambda member: (member.spec.seed < seed, member.spec.seed))[:most]
 
 
 def panel_returns(
     runner: MatchRunner,
-    entrants: Sequence[Entrant],
-    panels: Sequence[Sequence[Entrant]],
+    runs: Sequence[Run],
+    panels: Sequence[Sequence[Run]],
     teams: Sequence[str],
 ) -> list[dict[str, float]]:
-    """Each entrant's returns by team. A team plays half of the final episodes, dealt among its opponents."""
+    """Each run's returns by team. A team plays half of the final episodes, dealt among its opponents."""
     blocks = runner.blocks[: max(SAMPLE, len(runner.blocks) // 2)]
-    met = [opponents(*pair, len(blocks)) for pair in zip(entrants, panels, strict=True)]
+    met = [opponents(*pair, len(blocks)) for pair in zip(runs, panels, strict=True)]
     pairings = [
-        Pairing({**member.teams, team: entrant.teams[team]}, blocks[place :: len(members)])
-        for entrant, members in zip(entrants, met, strict=True)
+        Pairing({**teams_of(member), team: teams_of(run)[team]}, blocks[place :: len(members)])
+        for run, members in zip(runs, met, strict=True)
         for team in teams
         for place, member in enumerate(members)
     ]

@@ -14,12 +14,12 @@ from tom_bench.envs.task import Task
 from tom_bench.errors import UsageError, unknown
 from tom_bench.evaluation.behaviour import LENGTH, number, outcomes
 from tom_bench.evaluation.matches import LARGEST_BLOCK, SAMPLE, OneEpisode
-from tom_bench.evaluation.policies import Trained, check_unchanged, finished_spec, read_teams
 from tom_bench.rendering.animation import film
 from tom_bench.rendering.drawing import SIGNATURE
 from tom_bench.rollout.episodes import EpisodeLoop, Episodes, evaluation_keys, first_episodes
 from tom_bench.rollout.module_player import Module, ModulePlayer
 from tom_bench.rollout.players import Player, PolicyPlayer, ScriptPlayer
+from tom_bench.rollout.saved import Trained, check_unchanged, finished_spec, read_teams
 
 Team = str | Path | Module
 EPISODES = Evaluation().final_episodes

@@ -1,16 +1,19 @@
 """Which runs train together, and in which mode."""
 
-import hashlib
 import heapq
 import math
 from collections import defaultdict
 from pathlib import Path
+from typing import Self
 
-from tom_bench.config.settings import PATHS, RunSpec
+from pydantic import model_validator
+
+from tom_bench.config.settings import RunSpec
 from tom_bench.launch import sizing
 from tom_bench.launch.placement import Placement
 from tom_bench.store.folder import Store
-from tom_bench.store.formats import Stored
+from tom_bench.store.formats import FORMAT, Stored
+from tom_bench.store.identity import digest, portable
 
 IMBALANCE = 1.1
 """How much longer than an even share the busiest worker may take, before batches are made smaller."""
@@ -23,12 +26,13 @@ class Batch(Stored):
     compiled: bool
     traced: bool = True
     """False if the user asked for plain Python throughout."""
+    name: str = ""
+    """A hash of the batch as it was formed, so that no other batch can take up its checkpoints."""
 
-    @property
-    def name(self) -> str:
-        """A hash of all but where the files lie, so that no other batch can take up its checkpoints."""
-        content = self.model_dump_json(exclude={"specs": {"__all__": PATHS}})
-        return hashlib.sha256(content.encode()).hexdigest()[:16]
+    @model_validator(mode="after")
+    def _name_once(self) -> Self:
+        self.name = self.name or digest(portable(self))
+        return self
 
     @property
     def frames(self) -> int:
@@ -46,6 +50,13 @@ class Batch(Stored):
         seeds = sorted({spec.seed for spec in self.specs})
         span = f"seeds {', '.join(map(str, seeds))}" if len(seeds) <= 5 else f"{len(seeds)} seeds"
         return f"{self.specs[0].task.name}, {baselines}, {span if len(seeds) > 1 else f'seed {seeds[0]}'}"
+
+
+class PendingBatches(Stored):
+    """The batches still to finish. A run's last digits depend on its batch and mode, so these are kept."""
+
+    format: int = FORMAT
+    batches: list[Batch] = []
 
 
 def form(specs: list[RunSpec], placement: Placement) -> list[Batch]:

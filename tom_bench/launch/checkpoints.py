@@ -1,24 +1,19 @@
 """A batch's checkpoints: the latest, and the one before in case the latest is damaged."""
 
-import io
-import zipfile
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
+from tom_bench.store.folder import Damaged, remove_partial_files, set_aside
+from tom_bench.store.formats import FORMAT
+from tom_bench.tensor_files import load_tensors, save_tensors
 
-from tom_bench.errors import UsageError
-from tom_bench.store.folder import write_atomically
-
-FORMAT = 1
-
-
-def save_tensors(path: Path, content: dict[str, Any]) -> None:
-    buffer = io.BytesIO()
-    torch.save(content, buffer)
-    write_atomically(path, buffer.getvalue())
+PENDING = "batches.json"
+LOCK, JOB, NOTES, ERROR = "lock", "job.txt", "notes.txt", "error.txt"
+"""What a batch's folder may hold beside its checkpoints. All but the lock are a Slurm job's."""
 
 
 @dataclass(frozen=True)
@@ -41,25 +36,25 @@ class Checkpoints:
     def load(self, say: Callable[[str], None]) -> dict[str, Any] | None:
         """The newest sound state, if any. Loading runs no code from the file."""
         for path in filter(Path.exists, self.paths):
-            data = io.BytesIO(path.read_bytes())
-            try:
-                # torch.load does not verify the archive's checksums.
-                if zipfile.ZipFile(data).testzip():
-                    raise ValueError("wrong checksum")
-                data.seek(0)
-                content = torch.load(data, map_location="cpu", weights_only=True)
-                version, batch, state = content["format"], content["batch"], content["state"]
-            except MemoryError:
-                raise
-            except Exception:
-                version, batch = FORMAT, None
-            if version != FORMAT:
-                raise UsageError(
-                    f"{path} has checkpoint format {version}, and this tom-bench reads {FORMAT}."
-                )
-            if batch == self.folder.name:
-                return dict(state)
-            # Set aside, so that the next save does not put it in the sound one's place.
-            path.replace(path.with_suffix(".damaged"))
+            with suppress(Damaged):
+                content = load_tensors(path)
+                if content.get("batch") == self.folder.name and isinstance(content.get("state"), dict):
+                    return content["state"]
+            # Otherwise the next save would put it in the sound one's place.
+            set_aside(path)
             say(f"{path} is damaged. Going back to the {'one before' if self.exist() else 'start'}.")
         return None
+
+
+def remove_all(root: Path) -> None:
+    """Remove our own files from a results folder's `checkpoints`, and the folders that this leaves empty."""
+    batches = [path for path in root.glob("*/") if re.fullmatch(r"[0-9a-f]{16}", path.name)]
+    for folder in [*batches, root]:
+        saved = [path.name for path in Checkpoints(folder).paths] if folder != root else [PENDING]
+        names = saved + [f"{name}.damaged" for name in saved] + [LOCK, JOB, NOTES, ERROR] * (folder != root)
+        # What cannot be removed costs only space, and the results are complete without it.
+        with suppress(OSError):
+            for name in names:
+                (folder / name).unlink(missing_ok=True)
+            remove_partial_files(folder)
+            folder.rmdir()

@@ -11,13 +11,13 @@ from typing import Protocol
 import torch
 from filelock import FileLock
 
-from tom_bench import catalog
 from tom_bench.config.settings import RunSpec
-from tom_bench.errors import UsageError
 from tom_bench.launch.batches import Batch
-from tom_bench.launch.checkpoints import Checkpoints, save_tensors
-from tom_bench.store.folder import POLICY, RECORD, Store, read, write
+from tom_bench.launch.checkpoints import LOCK, Checkpoints
+from tom_bench.rollout.saved import check_plugins, checksum
+from tom_bench.store.folder import POLICY, RECORD, Store, read, remove_partial_files, write
 from tom_bench.store.formats import Record
+from tom_bench.tensor_files import save_tensors
 from tom_bench.training.trainer import Trainer
 
 LIBRARIES = ("tom-bench", "torch", "torchrl", "tensordict", "vmas", "numpy")
@@ -57,15 +57,14 @@ def train(
     folder = batch.folder(store)
     folder.mkdir(parents=True, exist_ok=True)
     # A Slurm job outlives the command that holds the folder's lock.
-    with FileLock(folder / "lock"):
+    with FileLock(folder / LOCK):
         if ended(store, batch):
             return True
         for each in [folder, *map(store.folder, batch.specs)]:
-            # What a process that was killed while writing has left.
-            for partial in each.glob(".*.partial"):
-                partial.unlink(missing_ok=True)
+            remove_partial_files(each)
         checkpoints, name = Checkpoints(folder), batch.name
-        _check_files(batch.specs[0])
+        # A batch may start hours after it was planned.
+        check_plugins(batch.specs[0])
         trainer = make_trainer(batch.specs, device, batch.compiled, batch.traced)
         if state := checkpoints.load(listener.say):
             trainer.load_state_dict(state)
@@ -95,18 +94,6 @@ def ended(store: Store, batch: Batch) -> bool:
     return all(read(store.folder(spec) / RECORD, Record).status != "unfinished" for spec in batch.specs)
 
 
-def _loaded(spec: RunSpec) -> list[type]:
-    methods = [catalog.load_method(method.source) for method in spec.teams.values()]
-    return [catalog.load_task(spec.task.source), *methods]
-
-
-def _check_files(spec: RunSpec) -> None:
-    """A batch may start hours after it was planned."""
-    for plugin, loaded in zip([spec.task, *spec.teams.values()], _loaded(spec), strict=True):
-        if catalog.describe(loaded).digest != plugin.digest:
-            raise UsageError(f"{catalog.file_of(loaded)} was edited after the sweep began.")
-
-
 def _record(store: Store, batch: Batch, trainer: Trainer, device: str) -> None:
     for index, (spec, outcome) in enumerate(zip(batch.specs, trainer.outcomes(), strict=True)):
         folder = store.folder(spec)
@@ -118,8 +105,9 @@ def _record(store: Store, batch: Batch, trainer: Trainer, device: str) -> None:
         if outcome.error:
             record.status = "failed"
         elif trainer.finished:
-            save_tensors(folder / POLICY, trainer.policy(index))
-            record.status = "finished"
+            policy = trainer.policy(index)
+            save_tensors(folder / POLICY, policy)
+            record.status, record.checksum = "finished", checksum(policy)
         write(folder / RECORD, record)
 
 

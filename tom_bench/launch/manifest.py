@@ -1,16 +1,20 @@
 """The questions that a results folder's report is to answer."""
 
+from contextlib import suppress
+
+from tom_bench.config.baselines import load as load_baselines
 from tom_bench.config.settings import FIRST_ORDER
 from tom_bench.config.sweeps import Sweep
-from tom_bench.store.folder import Store, read
+from tom_bench.errors import UsageError
+from tom_bench.store.folder import Store
 from tom_bench.store.formats import Comparison, Manifest, Record
 
 
 def extended_manifest(store: Store, sweep: Sweep, records: list[Record]) -> Manifest:
     """The folder's manifest, with this sweep's questions added to those that it has."""
-    old = store.manifest()
+    old, stored = store.manifest(), list(store.records().values())
     names = {record.spec.baseline for record in records}
-    present = names | {read(path, Record).spec.baseline for path in store.record_paths()}
+    present = names | {record.spec.baseline for record in stored}
     baselines = [entry.baseline for entry in sweep.entries if entry.baseline.name in names]
     comparisons = {
         (each.team, each.baseline, each.against): each
@@ -26,8 +30,19 @@ def extended_manifest(store: Store, sweep: Sweep, records: list[Record]) -> Mani
                     team=team, baseline=baseline.name, against=FIRST_ORDER
                 )
     diagnostics = [baseline.name for baseline in baselines if baseline.diagnostic]
+    if not old.sweeps:
+        # The manifest was lost, and with it what it said of the baselines of earlier commands.
+        diagnostics += _diagnostics_among(stored)
     return Manifest(
         sweeps=list(dict.fromkeys([*old.sweeps, sweep.name])),
         comparisons=list(comparisons.values()),
         diagnostics=list(dict.fromkeys([*old.diagnostics, *diagnostics])),
     )
+
+
+def _diagnostics_among(records: list[Record]) -> list[str]:
+    names = []
+    for source in sorted({record.provenance.get("baseline", "") for record in records}):
+        with suppress(UsageError):
+            names += [baseline.name for baseline in load_baselines(source) if baseline.diagnostic]
+    return names

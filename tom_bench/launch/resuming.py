@@ -1,86 +1,32 @@
 """Fitting a request to what a results folder already holds: what to skip, resume, start or refuse."""
 
-import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from tom_bench.config.expansion import dotted
-from tom_bench.config.settings import Plugin, RunSpec
+from tom_bench.config.sweeps import Sweep
 from tom_bench.errors import UsageError
-from tom_bench.launch import batches
-from tom_bench.launch.batches import Batch
-from tom_bench.launch.checkpoints import Checkpoints
+from tom_bench.launch import batches, checkpoints, recovery
+from tom_bench.launch.batches import Batch, PendingBatches
+from tom_bench.launch.checkpoints import JOB as JOB
+from tom_bench.launch.checkpoints import PENDING, Checkpoints
+from tom_bench.launch.conflicts import Continuation, RunIndex
 from tom_bench.launch.placement import Placement
-from tom_bench.store.folder import RECORD, Store, read, write
-from tom_bench.store.formats import FORMAT, Record, Stored
-from tom_bench.text import spell
+from tom_bench.store.folder import (
+    ANALYSIS,
+    MANIFEST,
+    POLICY,
+    RECORD,
+    Damaged,
+    Store,
+    read_if_sound,
+    set_aside,
+    write,
+)
+from tom_bench.store.formats import Manifest, Outcome, Record
+from tom_bench.text import counted
 
-SCHEDULE, JOB = "batches.json", "job.txt"
-SHARED = ("task.", "frames", "evaluation.")
-"""What all baselines on one task have in common."""
-
-
-class PendingBatches(Stored):
-    """The batches still to finish. A run's last digits depend on its batch and mode, so these are kept."""
-
-    format: int = FORMAT
-    batches: list[Batch] = []
-
-
-class _Settled:
-    """Some runs, indexed so that another is checked against all of them in constant time."""
-
-    def __init__(self, specs: list[RunSpec]) -> None:
-        self.plugins = {(kind, each.name): each for spec in specs for kind, each in _plugins(spec)}
-        self.runs = {key: spec for spec in specs for key in self._keys(spec)}
-
-    @staticmethod
-    def _keys(spec: RunSpec) -> list[tuple[str, ...]]:
-        return [
-            (spec.task.name, spec.baseline, spec.variant),
-            (spec.task.name, spec.baseline),
-            (spec.task.name,),
-        ]
-
-    def conflict(self, spec: RunSpec) -> str | None:
-        """How these runs differ from `spec` in something that they must share."""
-        for kind, new in _plugins(spec):
-            old = self.plugins.get((kind, new.name), new)
-            if old.version != new.version:
-                return (
-                    f"version {old.version} of the {kind} {new.name}, which is now at version {new.version}"
-                )
-            if old.digest != new.digest:
-                return f"the {kind} {new.name} as it was before its file was edited"
-        other = next((self.runs[key] for key in self._keys(spec) if key in self.runs), None)
-        if other is None:
-            return None
-        before, now = _identity(other), _identity(spec)
-        varied = other.varied | spec.varied
-        for key in before | now:
-            matters = other.baseline == spec.baseline or key.startswith(SHARED)
-            if matters and key.split()[0] not in varied and before.get(key) != now.get(key):
-                name, old_value, value = key.split(" (")[0], spell(before.get(key)), spell(now.get(key))
-                return f"{other.baseline} on {other.task.name} with {name}={old_value}, not {name}={value}"
-        return None
-
-    def relocated(self, spec: RunSpec) -> RunSpec:
-        """`spec`, with its files where these runs found them."""
-
-        def moved(kind: str, plugin: Plugin) -> Plugin:
-            return plugin.model_copy(update={"source": self.plugins.get((kind, plugin.name), plugin).source})
-
-        teams = {team: moved("method", method) for team, method in spec.teams.items()}
-        return spec.model_copy(update={"task": moved("task", spec.task), "teams": teams})
-
-
-def _plugins(spec: RunSpec) -> list[tuple[str, Plugin]]:
-    return [("task", spec.task), *(("method", method) for method in spec.teams.values())]
-
-
-def _identity(spec: RunSpec) -> dict[str, Any]:
-    return {team: method.name for team, method in spec.teams.items()} | dotted(spec)
+LISTED = 10
+"""Most lines of one kind that the notes spell out."""
 
 
 @dataclass
@@ -88,36 +34,40 @@ class Workload:
     """What one command will do to a folder. Making it changes nothing."""
 
     store: Store
-    batches: list[Batch]
+    batches: list[Batch] = field(default_factory=list)
     """To train now."""
-    waiting: list[Batch]
+    waiting: list[Batch] = field(default_factory=list)
     """Unfinished batches of other requests."""
-    records: list[Record]
+    records: list[Record] = field(default_factory=list)
     """To write."""
-    obsolete: list[Path]
+    obsolete: list[Path] = field(default_factory=list)
     """Runs that an earlier request planned with other settings, and never began."""
-    done: int
-    resumed: int
+    damage: list[Damaged] = field(default_factory=list)
+    """To set aside."""
+    notes: list[str] = field(default_factory=list)
+    """To show before training."""
+    done: int = 0
+    resumed: int = 0
 
     @classmethod
-    def make(cls, store: Store, requested: list[Record], placement: Placement) -> "Workload":
-        stored = {path.parent: read(path, Record) for path in store.record_paths()}
-        path = store.checkpoints / SCHEDULE
-        earlier = read(path, PendingBatches).batches if path.exists() else []
-        ended = {folder for folder, record in stored.items() if record.status != "unfinished"}
-        earlier = [batch for batch in earlier if not ended.issuperset(map(store.folder, batch.specs))]
+    def make(
+        cls, store: Store, requested: list[Record], placement: Placement, sweep: Sweep | None = None
+    ) -> "Workload":
+        work, stored = cls(store), store.records()
+        earlier = work._pending()
         begun = {
             batch.name
             for batch in earlier
             if Checkpoints(batch.folder(store)).exist() or (batch.folder(store) / JOB).exists()
-            if all(store.folder(spec) in stored for spec in batch.specs)
+            if all((store.folder(spec) / RECORD).exists() for spec in batch.specs)
         }
-        valued = set(ended)
-        for batch in earlier:
-            valued.update(map(store.folder, batch.specs if batch.name in begun else ()))
-        valued |= {folder for folder, record in stored.items() if record.outcome.frames}
+        valued = {f for f, record in stored.items() if record.status != "unfinished" or record.outcome.frames}
+        valued |= {store.folder(spec) for batch in earlier if batch.name in begun for spec in batch.specs}
+        valued &= stored.keys()
+        if valued:
+            requested = work._continued(requested, stored, sweep)
 
-        kept = _Settled([record.spec for folder, record in stored.items() if folder in valued])
+        kept = RunIndex(stored[folder].spec for folder in sorted(valued))
         for record in requested:
             if conflict := kept.conflict(record.spec):
                 raise UsageError(
@@ -126,60 +76,113 @@ class Workload:
                 )
 
         wanted = {store.folder(record.spec): record for record in requested}
-        new = _Settled([record.spec for record in requested])
-        obsolete = [
-            f
-            for f, record in stored.items()
-            if f not in valued and f not in wanted and new.conflict(record.spec)
-        ]
-        records = [record for folder, record in wanted.items() if folder not in valued]
+        work.damage += recovery.find_damage(store, stored, wanted)
+        work.notes += _shortened([recovery.consequence(damage, wanted) for damage in work.damage])
+        lost = {damage.path.parent for damage in work.damage if damage.path.name == POLICY}
+        valued -= lost
+        ended = {folder for folder in valued if stored[folder].status != "unfinished"}
+
+        new = RunIndex(record.spec for record in requested)
+        work.obsolete = [f for f in stored.keys() - valued - wanted.keys() if new.conflict(stored[f].spec)]
+        work.records = [_fresh(wanted[f], stored.get(f)) for f in wanted if f not in valued]
         for folder in valued:
             if (spec := new.relocated(stored[folder].spec)) != stored[folder].spec:
-                records.append(stored[folder].model_copy(update={"spec": spec}))
+                work.records.append(stored[folder].model_copy(update={"spec": spec}))
 
-        now, waiting = [], []
         for batch in earlier:
-            batch = batch.model_copy(update={"specs": [new.relocated(spec) for spec in batch.specs]})
-            folders = [store.folder(spec) for spec in batch.specs]
-            if batch.name not in begun:
-                same = all(
-                    f in wanted and wanted[f].spec == s for f, s in zip(folders, batch.specs, strict=True)
-                )
-                if same and _still_suits(batch, placement):
-                    now.append(batch)
-            elif not any(folder in wanted and folder not in ended for folder in folders):
-                waiting.append(batch)
-            elif batch.device == placement.kind:
-                now.append(batch)
-            else:
-                raise UsageError(
-                    f"{batch} began on {batch.device}, and a run keeps its device. Resume it there, "
-                    f"or delete {batch.folder(store)} to train it again from the start."
-                )
-        placed = ended | {store.folder(spec) for batch in now for spec in batch.specs}
-        fresh = batches.form(
-            [record.spec for folder, record in wanted.items() if folder not in placed], placement
-        )
-        resumed = sum(len(batch.specs) for batch in now if batch.name in begun)
-        return cls(store, now + fresh, waiting, records, obsolete, len(ended & wanted.keys()), resumed)
+            if not ended.issuperset(map(store.folder, batch.specs)):
+                moved = batch.model_copy(update={"specs": [new.relocated(spec) for spec in batch.specs]})
+                work._take_up(moved, batch.name in begun, wanted, ended, placement)
+        placed = ended | {store.folder(spec) for batch in work.batches for spec in batch.specs}
+        work.batches += batches.form([wanted[f].spec for f in wanted if f not in placed], placement)
+        work.done = len(ended & wanted.keys())
+        if work.resumed:
+            work.notes.append(f"Resuming {counted(work.resumed, 'run')} from the last checkpoint.")
+        return work
+
+    def _pending(self) -> list[Batch]:
+        path = self.store.checkpoints / PENDING
+        pending = read_if_sound(path, PendingBatches)
+        if path.exists() and not pending:
+            self.damage.append(Damaged(path))
+        return pending.batches if pending else []
+
+    def _continued(
+        self, requested: list[Record], stored: dict[Path, Record], sweep: Sweep | None
+    ) -> list[Record]:
+        continuation = Continuation(list(stored.values()), sweep)
+        manifest = read_if_sound(self.store.root / MANIFEST, Manifest) or Manifest()
+        records = continuation.of(requested) + continuation.dropped(requested, manifest.sweeps)
+        if continuation.kept:
+            self.notes.append(
+                "The defaults have changed since this folder was begun. Its runs keep the settings that they "
+                "began with; for today's, give another folder with --out."
+            )
+            self.notes += _shortened([f"  {line}" for line in continuation.kept])
+        return records
+
+    def _take_up(
+        self, batch: Batch, begun: bool, wanted: dict[Path, Record], ended: set[Path], placement: Placement
+    ) -> None:
+        """Train a batch of an earlier command now, leave it waiting, or drop it."""
+        folders = [self.store.folder(spec) for spec in batch.specs]
+        alike = [f not in wanted or wanted[f].spec == s for f, s in zip(folders, batch.specs, strict=True)]
+        if not begun:
+            if all(alike) and wanted.keys() >= set(folders) and _still_suits(batch, placement):
+                self.batches.append(batch)
+        elif not any(folder in wanted and folder not in ended for folder in folders):
+            self.waiting.append(batch)
+        elif batch.device == placement.kind:
+            self.batches.append(batch)
+            self.resumed += len(batch.specs)
+            # A run whose record was damaged gets it back from its batch, whose checkpoint it must fit.
+            specs = dict(zip(folders, batch.specs, strict=True))
+            for damage in self.damage:
+                if damage.path.name == RECORD and (folder := damage.path.parent) in specs:
+                    planned = dict(wanted[folder]) if folder in wanted else {}
+                    self.records.append(Record(**planned | {"spec": specs[folder], "key": ""}))
+        else:
+            raise UsageError(
+                f"{batch} began on {batch.device}, and a run keeps its device. Resume it there, "
+                f"or delete {batch.folder(self.store)} to train it again from the start."
+            )
 
     def commit(self) -> None:
         """Write the plan into the folder, whose lock the caller holds."""
         for folder in self.obsolete:
             (folder / RECORD).unlink()
+        for damage in self.damage:
+            set_aside(damage.path)
         if self.batches:
-            write(self.store.checkpoints / SCHEDULE, PendingBatches(batches=self.batches + self.waiting))
+            write(self.store.checkpoints / PENDING, PendingBatches(batches=self.batches + self.waiting))
         for record in self.records:
-            write(self.store.folder(record.spec) / RECORD, record)
+            folder = self.store.folder(record.spec)
+            if record.status == "unfinished":
+                # It describes the weights of an earlier attempt.
+                (folder / ANALYSIS).unlink(missing_ok=True)
+            write(folder / RECORD, record)
 
     def tidy(self) -> None:
         """Remove the checkpoints once no batch needs them."""
-        if not self.waiting and self.store.checkpoints.exists():
-            shutil.rmtree(self.store.checkpoints, ignore_errors=True)
+        if not self.waiting:
+            checkpoints.remove_all(self.store.checkpoints)
+
+
+def _fresh(record: Record, old: Record | None) -> Record:
+    """The record that a run starts with. If it was planned before with these settings, it keeps its key."""
+    key = old.key if old and old.spec == record.spec else record.key
+    return record.model_copy(
+        update={"key": key, "status": "unfinished", "outcome": Outcome(), "checksum": ""}
+    )
+
+
+def _shortened(lines: list[str]) -> list[str]:
+    return lines[:LISTED] + [f"  ... and {len(lines) - LISTED:,} more."] * (len(lines) > LISTED)
 
 
 def _still_suits(batch: Batch, placement: Placement) -> bool:
     """A batch without a checkpoint is formed anew if the user has since asked for something else."""
     keys = placement.keys
     small_enough = len(batch.specs) <= (keys.batch or len(batch.specs))
-    return batch.device == placement.kind and keys.compile in ("auto", batch.compiled) and small_enough
+    same_mode = keys.compile in ("auto", batch.compiled) and keys.trace == batch.traced
+    return batch.device == placement.kind and same_mode and small_enough

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from tom_bench.results.runs import Run
 from tom_bench.results.statistics import Array, band
 from tom_bench.results.study import PAPER_BASELINES, baseline_order
+from tom_bench.store.runs import Run
 from tom_bench.text import printable
 
 # matplotlib announces its font cache while it is first imported.

@@ -8,12 +8,12 @@ from tom_bench.config.settings import ADVERSARY, GOOD
 from tom_bench.results import canvas, figures, ladder_figures, marl_eval, measures, search, tables
 from tom_bench.results.canvas import Look, Plot
 from tom_bench.results.ladder import Ladder
-from tom_bench.results.runs import ANCHOR
 from tom_bench.results.study import Section, Study, plain_name
 from tom_bench.results.suite import Suite
 from tom_bench.results.table import Table
 from tom_bench.results.verdicts import Verdict, judge
 from tom_bench.store.folder import EPISODE
+from tom_bench.store.runs import ANCHOR
 from tom_bench.text import counted
 
 MOST_EPISODES = 4

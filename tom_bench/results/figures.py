@@ -7,12 +7,12 @@ import numpy as np
 
 from tom_bench.results import canvas, statistics
 from tom_bench.results.canvas import WIDTH, Axes, Figure, Look, Plot, short
-from tom_bench.results.runs import ANCHOR, Run
 from tom_bench.results.statistics import Estimate
 from tom_bench.results.study import PAPER_BASELINES, Section
 from tom_bench.results.suite import BOOTSTRAP, Suite
 from tom_bench.results.table import Table, number
 from tom_bench.results.verdicts import REFERENCE_ANCHOR, Verdict
+from tom_bench.store.runs import ANCHOR, Run
 
 Looks = dict[str, Look]
 SHADING = "Lines: means over finished seeds. Shading: 95% Student-t intervals (none for one seed)."

@@ -7,11 +7,11 @@ from statistics import fmean
 from typing import Any
 
 from tom_bench.config.settings import GOOD
-from tom_bench.results.runs import Run
 from tom_bench.results.statistics import Estimate, estimate
 from tom_bench.results.study import Arm, Study
 from tom_bench.results.table import Cell, Table
 from tom_bench.results.tables import INTERVALS
+from tom_bench.store.runs import Run
 
 DIFFICULTY, HELD_OUT = "difficulty", "held_out"
 """The names of the task options that make a task a rung of the ladder, and give it a held-out variant."""

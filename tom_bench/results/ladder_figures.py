@@ -8,9 +8,9 @@ import numpy as np
 from tom_bench.results import canvas
 from tom_bench.results.canvas import WIDTH, Figure, Look, Plot, short
 from tom_bench.results.ladder import PROBE, Ladder, mind_accuracy
-from tom_bench.results.runs import Run
 from tom_bench.results.statistics import Estimate
 from tom_bench.results.table import Cell, Table, number
+from tom_bench.store.runs import Run
 
 _MOST_COLUMNS = 3
 

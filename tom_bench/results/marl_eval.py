@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from tom_bench.config.settings import ADVERSARY, GOOD
-from tom_bench.results.runs import Run
 from tom_bench.results.study import Section, Study, plain_name
 from tom_bench.results.table import Cell, Table
 from tom_bench.store.formats import Metrics
+from tom_bench.store.runs import Run
 
 
 def export(study: Study) -> dict[str, Any]:

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from statistics import fmean
 
-from tom_bench.results.runs import Run
 from tom_bench.results.statistics import estimate
 from tom_bench.results.study import PAPER_BASELINES, Section
 from tom_bench.results.table import Cell, Table
 from tom_bench.results.tables import INTERVALS
+from tom_bench.store.runs import Run
 
 Measures = Mapping[str, float | None]
 

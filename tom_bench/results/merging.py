@@ -5,13 +5,13 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 from tom_bench.errors import UsageError
-from tom_bench.results.runs import Run
 from tom_bench.store.formats import Outcome
+from tom_bench.store.runs import Run
 
 
 def differences(first: dict[str, Any], second: dict[str, Any]) -> list[str]:
     return [
-        f"{key} ({first.get(key, 'none')} and {second.get(key, 'none')})"
+        f"{key} ({first.get(key, 'unset')} and {second.get(key, 'unset')})"
         for key in first | second
         if first.get(key) != second.get(key)
     ]

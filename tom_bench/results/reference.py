@@ -5,8 +5,8 @@ from pathlib import Path
 
 from tom_bench.errors import UsageError, unknown
 from tom_bench.results.merging import conflicting, merge
-from tom_bench.results.runs import Run, read_runs
 from tom_bench.store.folder import MANIFEST
+from tom_bench.store.runs import Run, read_runs
 
 SHIPPED = Path(__file__).parent.parent / "reference"
 PANEL_SWEEP = "standard"
@@ -25,6 +25,8 @@ def shipped_roots(sweep: str | None = None) -> list[Path]:
 def shipped_runs(roots: list[Path], preferred: str = "") -> list[Run]:
     """Where sweeps trained one run to different numbers, `preferred` counts, or else the task's largest."""
     runs = [run for root in roots for run in read_runs(root)]
+    for run in runs:
+        run.shipped = True
     sizes = Counter((run.root, run.key[:2]) for run in runs)
     runs.sort(key=lambda run: (run.root.name != preferred, -sizes[run.root, run.key[:2]]))
     first = {run.key: run for run in reversed(runs)}

@@ -9,11 +9,11 @@ from typing import Any
 
 import yaml
 
-from tom_bench.results.runs import ANCHOR, Run
 from tom_bench.results.statistics import Estimate, estimate
 from tom_bench.results.study import Arm, Study, baseline_order
 from tom_bench.results.table import Cell, Table
 from tom_bench.results.tables import INTERVALS
+from tom_bench.store.runs import ANCHOR, Run
 
 REPORTING_SEEDS = 10
 BEST_HEADER = """\

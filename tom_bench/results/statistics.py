@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import integrate, optimize, stats
+from scipy import optimize, stats
 
 Array = NDArray[np.float64]
 ALPHA, POWER = 0.05, 0.8
@@ -82,13 +82,6 @@ def _detectable_shift(seeds: int, comparisons: int) -> float:
     return optimize.brentq(
         lambda shift: stats.nct.sf(critical, seeds - 1, shift) - POWER, 0, 2 * critical + 2
     )
-
-
-def area_under_curve(frames: Sequence[float], values: Sequence[float]) -> float | None:
-    """The curve's mean height between its first and last points, so that it reads as a return."""
-    if len(frames) < 2 or frames[-1] == frames[0]:
-        return None
-    return float(integrate.trapezoid(values, frames) / (frames[-1] - frames[0]))
 
 
 def interquartile_mean(*tasks: Array) -> Array:

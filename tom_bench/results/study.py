@@ -9,10 +9,10 @@ from pathlib import Path
 from tom_bench.errors import UsageError
 from tom_bench.results import reference as shipping
 from tom_bench.results.merging import merge
-from tom_bench.results.runs import ANCHOR, Run, read_runs
 from tom_bench.results.statistics import Estimate, estimate
 from tom_bench.store.folder import Store
 from tom_bench.store.formats import Comparison, Manifest
+from tom_bench.store.runs import ANCHOR, Run, read_runs
 
 PAPER_BASELINES = ("no_belief", ANCHOR, "second_order_good", "second_order_adversary")
 

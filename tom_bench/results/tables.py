@@ -3,10 +3,10 @@
 from collections import defaultdict
 
 from tom_bench.config.settings import ADVERSARY, GOOD
-from tom_bench.results.runs import Run
 from tom_bench.results.study import PAPER_BASELINES, Section, Study
 from tom_bench.results.table import Cell, Table
 from tom_bench.results.verdicts import Verdict
+from tom_bench.store.runs import Run
 
 INTERVALS = "Means over finished seeds, ± the half-width of a 95% Student-t interval."
 PAPER_TASK = "physical_deception"

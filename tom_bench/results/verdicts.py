@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from tom_bench.config.settings import GOOD
 from tom_bench.results import statistics
 from tom_bench.results.merging import differences
-from tom_bench.results.runs import ANCHOR, Run
 from tom_bench.results.statistics import Estimate
 from tom_bench.results.study import Arm, Section, Study
 from tom_bench.results.table import number
 from tom_bench.store.formats import Comparison
+from tom_bench.store.runs import ANCHOR, Run
 
 BETTER, WORSE, UNDECIDED, NO_VERDICT = "better", "worse", "undecided", "no verdict"
 REFERENCE_ANCHOR = f"{ANCHOR} (reference)"

@@ -3,13 +3,15 @@
 A number that does not exist, such as the belief accuracy of a team without beliefs, is absent or None.
 """
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from tom_bench.config.settings import RunSpec
+from tom_bench.store.identity import digest, portable
 
-FORMAT = 1
+FORMAT = 2
+"""Of every stored file, checkpoints and weights included. `migrations` reads the older ones."""
 
 Metrics = dict[str, float | None]
 """Keyed `episode_length`, `TEAM/return`, `TEAM/belief_accuracy`, `TEAM/train/loss_critic` and so on."""
@@ -39,6 +41,17 @@ class Record(Stored):
     provenance: dict[str, str] = {}
     """Versions of tom-bench and its libraries, the hardware, and the engine's mode."""
     outcome: Outcome = Outcome()
+    key: str = ""
+    """A hash of the settings as they were when the run was planned. W&B's id is kept under it."""
+    checksum: str = ""
+    """A hash of the final weights. Format 1 has none."""
+    tuning: bool | None = None
+    """Whether the run is part of a search. If None, as in format 1, its seed decides."""
+
+    @model_validator(mode="after")
+    def _name_once(self) -> Self:
+        self.key = self.key or digest(portable(self.spec))
+        return self
 
 
 class Match(Stored):

@@ -6,9 +6,9 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
-from tom_bench.config.settings import PATHS, RunSpec
-from tom_bench.store.folder import StoredRun
-from tom_bench.store.formats import FORMAT, Analysis, Stored
+from tom_bench.store.formats import FORMAT, Stored
+from tom_bench.store.identity import portable
+from tom_bench.store.runs import Run
 
 SCORE = "score"
 TRIAL = "trial.json"
@@ -24,6 +24,8 @@ class Entry:
     status: str
     config: dict[str, Any]
     id: str = ""
+    key: str = ""
+    """The stored run's key, under which the folder keeps the id."""
     sweep_id: str | None = None
     tags: list[str] = field(default_factory=list)
     points: list[dict[str, float]] = field(default_factory=list)
@@ -60,14 +62,8 @@ def _present(values: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value is not None}
 
 
-def settings(spec: RunSpec) -> dict[str, Any]:
-    """All of `spec` but its files' paths, which are private and change when a project moves."""
-    return spec.model_dump(exclude=PATHS)
-
-
-def _summary(run: StoredRun) -> dict[str, Any]:
-    outcome = run.record.outcome
-    analysis = run.analysis if run.record.status == "finished" else Analysis()
+def _summary(run: Run) -> dict[str, Any]:
+    outcome, analysis = run.record.outcome, run.analysis
     by_team: dict[str, Mapping[str, Any]] = {
         "panel_return": analysis.panel,
         "reference_panel_return": analysis.reference_panel,
@@ -84,7 +80,7 @@ def _summary(run: StoredRun) -> dict[str, Any]:
     return _present(summary)
 
 
-def run_entry(run: StoredRun) -> Entry:
+def run_entry(run: Run) -> Entry:
     record, spec = run.record, run.record.spec
     baseline = f"{spec.baseline} ({spec.variant})" if spec.variant else spec.baseline
     # This one names the baseline's file, which may lie in a private folder.
@@ -93,8 +89,9 @@ def run_entry(run: StoredRun) -> Entry:
         name=f"{spec.task.name}/{baseline}/seed-{spec.seed}",
         group=f"{spec.task.name}/{baseline}",
         job_type="train",
+        key=record.key,
         status=record.status,
-        config={**settings(spec), "off_standard": record.off_standard, "provenance": provenance},
+        config={**portable(spec), "off_standard": record.off_standard, "provenance": provenance},
         tags=[spec.task.name, spec.baseline, *(["off-standard"] if record.off_standard else [])],
         points=[_present(point) for point in record.outcome.curve],
         summary=_summary(run),
@@ -107,7 +104,7 @@ def _mean(rows: Sequence[Mapping[str, Any]]) -> dict[str, float]:
     return {key: fmean(row[key] for row in rows) for key in shared}
 
 
-def trial_entry(trial: Trial, runs: Sequence[StoredRun]) -> Entry:
+def trial_entry(trial: Trial, runs: Sequence[Run]) -> Entry:
     """A trial is one W&B run, which holds the means over its runs."""
     entry = Entry(
         id=trial.run_id,

@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from tom_bench.config.settings import RunSpec
-from tom_bench.store.folder import digest, read, write
+from tom_bench.store.folder import read, write
 from tom_bench.store.formats import FORMAT, Stored
-from tom_bench.tracking.entries import Entry, settings
+from tom_bench.store.identity import digest
+from tom_bench.store.migrations import format_1_settings
+from tom_bench.tracking.entries import Entry
 
 IDENTITIES = "wandb.json"
 
@@ -23,7 +25,7 @@ class Identity(Stored):
 class Identities(Stored):
     format: int = FORMAT
     runs: dict[str, Identity] = {}
-    """By the digest of the run's settings."""
+    """By the run's key."""
     comparison: str = ""
     target: str = ""
     """The project that the folder was last logged to."""
@@ -40,8 +42,7 @@ class Identities(Stored):
 
         `settled` says that no command is still adding to the folder.
         """
-        key = digest(settings(spec))
-        known = self.runs.get(key)
+        known = self.runs.get(entry.key)
         if known and len(entry.points) < known.points and entry.status == "unfinished":
             return None
         # W&B cannot take points back, so a run that was trained again to other numbers is a new run.
@@ -49,14 +50,23 @@ class Identities(Stored):
             name = known.id
         elif settled and entry.status == "finished":
             # Separate copies of the same results then agree.
-            name = digest([entry.config, entry.points, entry.summary])
+            name = _content_id(spec, entry)
         else:
             # Settings alone will not do: another folder may train the same ones to other numbers.
             name = secrets.token_hex(8)
-        self.runs[key] = Identity(id=name, points=len(entry.points), curve=digest(entry.points))
+        self.runs[entry.key] = Identity(id=name, points=len(entry.points), curve=digest(entry.points))
         return name
 
     def of_comparison(self, run_ids: Iterable[str]) -> str:
         """One id for the folder's life, whatever seeds and baselines are added."""
         self.comparison = self.comparison or digest(sorted(run_ids))
         return self.comparison
+
+
+def _content_id(spec: RunSpec, entry: Entry) -> str:
+    """A hash of a finished run. One that was planned in format 1 gets the id that it got then."""
+    settings = format_1_settings(spec.model_dump())
+    if digest(settings) != entry.key:
+        settings = {"key": entry.key}
+    config = settings | {name: entry.config[name] for name in ("off_standard", "provenance")}
+    return digest([config, entry.points, entry.summary])

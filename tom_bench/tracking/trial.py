@@ -39,8 +39,8 @@ def request(parameters: dict[str, Any]) -> tuple[str, dict[str, Any]]:
 
 def scores(root: Path) -> list[float]:
     """Each seed's score, over the trial's tasks and baselines."""
-    from tom_bench.results.runs import read_runs
     from tom_bench.results.search import objective
+    from tom_bench.store.runs import read_runs
 
     by_seed = defaultdict(list)
     for run in read_runs(root):

@@ -1,14 +1,15 @@
-"""A stored run as the report sees it."""
+"""A stored run, as evaluation, the report and W&B all see it."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from tom_bench.config.settings import BEST_RESPONSE, FIRST_ORDER, Plugin, RunSpec
-from tom_bench.results import statistics
-from tom_bench.store.folder import FIRST_TUNING_SEED, Store
+from tom_bench.config.settings import BEST_RESPONSE, FIRST_ORDER, RunSpec
+from tom_bench.store.folder import ANALYSIS, FIRST_TUNING_SEED, RECORD, Store, read
 from tom_bench.store.formats import Analysis, Record
+from tom_bench.store.identity import plugin_settings, training_settings
 
 NO_MEMBERS = "no members"
 ANCHOR = FIRST_ORDER
@@ -19,16 +20,32 @@ ANCHOR = FIRST_ORDER
 class Run:
     """A stored run, with where it came from."""
 
-    root: Path
     folder: Path
     record: Record
     analysis: Analysis
     tuning: bool
     """Part of a search, and so never part of a verdict."""
+    shipped: bool = False
+    """One of the package's reference results."""
     reference: bool = False
-    """Shipped with the package, and shown beside a user's own runs."""
+    """Shipped, and shown beside a user's own runs."""
     panels: dict[str, dict[str, float]] = field(default_factory=dict)
     """Returns by team, then by the hash of the panel's members: a run may have met several panels."""
+
+    @classmethod
+    def open(cls, folder: Path) -> "Run":
+        record = read(folder / RECORD, Record)
+        # An analysis beside a run that has not finished describes some earlier policy.
+        measured = record.status == "finished" and (folder / ANALYSIS).exists()
+        analysis = read(folder / ANALYSIS, Analysis) if measured else Analysis()
+        run = cls(folder, record, analysis, tuning=bool(record.tuning))
+        run.add_panel(analysis.inputs.get("panel_members", ""), analysis.panel)
+        return run
+
+    @property
+    def root(self) -> Path:
+        """The results folder that holds the run."""
+        return self.folder.parents[3]
 
     @property
     def spec(self) -> RunSpec:
@@ -52,22 +69,19 @@ class Run:
 
     @cached_property
     def task_settings(self) -> dict[str, Any]:
-        return _plugin_settings("task", self.spec.task)
+        return plugin_settings("task", self.spec.task)
 
     @cached_property
     def training_settings(self) -> dict[str, Any]:
         """What is neither the task's nor a method's, under dotted keys."""
-        settings = self.spec.model_dump(include={"frames", "model", "schedule"})
-        for group in ("ppo", "evaluation"):
-            settings |= {f"{group}.{key}": value for key, value in getattr(self.spec, group)}
-        return settings
+        return training_settings(self.spec)
 
     @cached_property
     def settings(self) -> dict[str, Any]:
         """Everything but the seed that decides the run's numbers, and nothing that depends on the machine."""
         settings = self.task_settings | self.training_settings
         for team, method in self.spec.teams.items():
-            settings |= _plugin_settings(f"{team}.method", method)
+            settings |= plugin_settings(f"{team}.method", method)
         return settings
 
     def final(self, key: str) -> float | None:
@@ -95,8 +109,12 @@ class Run:
         return {frames: value for frames, value in points if frames is not None and value is not None}
 
     def area_under_curve(self, team: str) -> float | None:
-        curve = self.curve(f"{team}/return") if self.finished else {}
-        return statistics.area_under_curve(list(curve), list(curve.values()))
+        return area_under_curve(self.curve(f"{team}/return")) if self.finished else None
+
+    def agrees_with(self, other: "Run") -> bool:
+        """Whether the two have the same value of every varied setting that applies to both."""
+        theirs = other.spec.varied
+        return all(theirs.get(key, value) == value for key, value in self.spec.varied.items())
 
     def changed_teams(self) -> list[str]:
         """The one team that is not first-order, if there is just one; otherwise every team."""
@@ -104,22 +122,20 @@ class Run:
         return changed if len(changed) == 1 else list(self.spec.teams)
 
 
-def _plugin_settings(prefix: str, plugin: Plugin) -> dict[str, Any]:
-    # A bundled file's version vouches for its rules; its hash also moves when a comment does.
-    identity = {prefix: plugin.name, f"{prefix} version": plugin.version}
-    digest = {} if plugin.bundled else {f"{prefix} file hash": plugin.digest}
-    return identity | digest | {f"{prefix}.{key}": value for key, value in plugin.options.items()}
+def area_under_curve(curve: dict[float, float]) -> float | None:
+    """The curve's mean height between its first and last frames, so that it reads as a return."""
+    if len(curve) < 2:
+        return None
+    area = sum((end - start) * (curve[start] + curve[end]) / 2 for start, end in pairwise(sorted(curve)))
+    return area / (max(curve) - min(curve))
 
 
 def read_runs(root: Path) -> list[Run]:
-    stored = Store(root).runs()
-    searched = any(run.record.spec.variant and run.record.spec.seed >= FIRST_TUNING_SEED for run in stored)
-    runs = []
-    for run in stored:
-        # An analysis beside a run that has not finished describes some earlier policy.
-        spec, analysis = run.record.spec, run.analysis if run.record.status == "finished" else Analysis()
-        # A baseline that has none of the searched options has no variant, yet is part of the search.
-        tuning = searched and spec.seed >= FIRST_TUNING_SEED
-        runs.append(Run(root, run.folder, run.record, analysis, tuning))
-        runs[-1].add_panel(analysis.inputs.get("panel_members", ""), analysis.panel)
+    runs = [Run.open(path.parent) for path in Store(root).record_paths()]
+    # Format 1 does not say which runs belong to a search. A baseline that has none of the searched options
+    # has no variant, yet is part of it.
+    unsure = [run for run in runs if run.record.tuning is None and run.spec.seed >= FIRST_TUNING_SEED]
+    searched = any(run.spec.variant for run in unsure)
+    for run in unsure:
+        run.tuning = searched
     return runs

@@ -1,0 +1,153 @@
+"""Which settings a results folder's runs must share, and what happens when a request's differ."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from tom_bench import catalog
+from tom_bench.config import describing
+from tom_bench.config.settings import PPO, Plugin, RunSpec
+from tom_bench.config.sweeps import Sweep
+from tom_bench.store import identity
+from tom_bench.store.formats import Record
+from tom_bench.store.migrations import FORMAT_1_BASELINES, FORMAT_1_PPO
+from tom_bench.text import spell
+
+SHARED = ("task.", "frames", "evaluation.")
+"""What all baselines on one task have in common."""
+UNSET = "unset"
+
+
+class RunIndex:
+    """Some runs, indexed so that another is checked against all of them in constant time."""
+
+    def __init__(self, specs: Iterable[RunSpec]) -> None:
+        self.runs = {key: spec for spec in specs for key in _groups(spec)}
+        self.sources = {
+            key: source for spec in self.runs.values() for key, source in identity.sources(spec).items()
+        }
+
+    def edit(self, spec: RunSpec) -> str | None:
+        """How the code of these runs differs from the code that `spec` names."""
+        for kind, new in spec.plugins():
+            old = self.sources.get((kind, new.name), new)
+            assert isinstance(old, Plugin)
+            if old.version != new.version:
+                return (
+                    f"version {old.version} of the {kind} {new.name}, which is now at version {new.version}"
+                )
+            if old.digest != new.digest and not (old.bundled and new.bundled):
+                return f"the {kind} {new.name} as it was before its file was edited"
+        return None
+
+    def conflict(self, spec: RunSpec) -> str | None:
+        """How these runs differ from `spec` in something that they must share."""
+        if edit := self.edit(spec):
+            return edit
+        other = next((self.runs[key] for key in _groups(spec) if key in self.runs), None)
+        if other is None:
+            return None
+        for key, (before, now) in _differences(other, spec).items():
+            if other.baseline == spec.baseline or key.startswith(SHARED):
+                return f"{other.baseline} on {other.task.name} with {key}={before}, not {key}={now}"
+        return None
+
+    def relocated(self, spec: RunSpec) -> RunSpec:
+        """`spec`, with its files where these runs found them."""
+        return identity.relocated(spec, self.sources)
+
+
+def _groups(spec: RunSpec) -> list[tuple[str, ...]]:
+    """From the runs that must be most like `spec` to those that need be least so."""
+    return [(spec.task.name, spec.baseline, spec.variant), (spec.task.name, spec.baseline), (spec.task.name,)]
+
+
+def _differences(old: RunSpec, new: RunSpec) -> dict[str, tuple[str, str]]:
+    """Both values of each setting that differs and is not varied, as users would type them."""
+    same_variant = old.variant == new.variant
+    found = {
+        team: (old.teams[team].name, method.name)
+        for team, method in new.teams.items()
+        if team in old.teams and old.teams[team].name != method.name
+    }
+    found |= describing.differences(old, new, () if same_variant else old.varied | new.varied)
+    if same_variant:
+        # An option that a bundled task or method has gained since.
+        before, now = describing.dotted(old), describing.dotted(new)
+        found |= {describing.shortest(key, now): (UNSET, now[key]) for key in now if key not in before}
+    return {key: (spell(first), spell(second)) for key, (first, second) in found.items()}
+
+
+@dataclass
+class Continuation:
+    """Lets a command finish its folder although the defaults, or a bundled sweep, have changed since.
+
+    A baseline that the folder has keeps its stored settings, in new seeds too, unless the user asked for
+    others. So seeds are never mixed, and only a request that really differs is refused.
+    """
+
+    stored: list[Record]
+    sweep: Sweep | None
+    kept: dict[str, None] = field(default_factory=dict)
+    """Each baseline that keeps settings which are no longer the defaults, with those settings."""
+
+    def of(self, requested: list[Record]) -> list[Record]:
+        earlier = {_groups(record.spec)[0]: record for record in self.stored}
+        models: dict[tuple[str, ...], Record | None] = {}
+        records = []
+        for record in requested:
+            group = _groups(record.spec)[0]
+            if group not in models:
+                old = earlier.get(group)
+                models[group] = old if old and self._continues(old, record) else None
+            if old := models[group]:
+                spec = RunIndex([record.spec]).relocated(old.spec)
+                fields = {"spec": spec.model_copy(update={"seed": record.spec.seed}), "key": ""}
+                record = Record(**dict(record) | fields | {"off_standard": old.off_standard})
+            records.append(record)
+        return records
+
+    def dropped(self, requested: list[Record], sweeps: list[str]) -> list[Record]:
+        """The runs that this sweep began in the folder, whose `sweeps` these are, and no longer lists."""
+        if not self.sweep or self.sweep.name not in sweeps or "baselines" in self.sweep.overrides:
+            return []
+        listed = {record.spec.baseline for record in requested}
+        names = set(FORMAT_1_BASELINES.get(self.sweep.name, ())) - listed
+        places = {(record.spec.task.name, record.spec.seed) for record in requested}
+        return [
+            record
+            for record in self.stored
+            if record.spec.baseline in names and (record.spec.task.name, record.spec.seed) in places
+        ]
+
+    def _continues(self, old: Record, new: Record) -> bool:
+        """Whether the two differ only in settings that the user left to their defaults both times."""
+        if old.spec == new.spec or RunIndex([old.spec]).edit(new.spec):
+            return False
+        given = {each.partition("=")[0] for each in old.off_standard + new.off_standard}
+        given |= (self.sweep.settings | self.sweep.overrides).keys() if self.sweep else set()
+        given = {describing.split_team(key)[1] for key in given}
+        changed = {key: before for key, (before, _) in _differences(old.spec, new.spec).items()}
+        for key, before in changed.items():
+            if describing.split_team(key)[1] in given or not (before == UNSET or _was_default(key, old, new)):
+                return False
+        if changed:
+            values = " ".join(f"{key}={before}" for key, before in changed.items())
+            self.kept[f"{old.spec.baseline} on {old.spec.task.name}: {values}"] = None
+        return True
+
+
+def _was_default(key: str, old: Record, new: Record) -> bool:
+    """Whether both values of a setting that is on the standard were ours, and not from a user's file."""
+    if key in old.spec.teams:
+        return False
+    # A bundled baseline is recorded by its name, and a user's by its path.
+    if all(record.provenance.get("baseline") == record.spec.baseline for record in (old, new)):
+        return True
+    name = key.removeprefix("ppo.")
+    if name not in FORMAT_1_PPO[0]:
+        return key.startswith(SHARED)
+    standard = PPO(**catalog.load_task(new.spec.task.source).ppo)
+    inherited = any(getattr(old.spec.ppo, name) == settings[name] for settings in FORMAT_1_PPO)
+    return inherited and all(
+        getattr(new.spec.ppo_of(team), name) == getattr(standard, name) for team in new.spec.teams
+    )
