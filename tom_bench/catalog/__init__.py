@@ -1,8 +1,8 @@
 """From a name or a path to a task, method, algorithm, model or sweep. This does not import torch."""
 
 from tom_bench.catalog.files import BUNDLED, find_sweep
+from tom_bench.catalog.modules import blaming
 from tom_bench.catalog.plugins import (
-    blaming,
     describe,
     explain_run,
     file_of,

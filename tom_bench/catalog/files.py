@@ -1,7 +1,6 @@
-"""Where the bundled files are, and what identifies a user's file."""
+"""Where the bundled files are, and how a user's file is found and read."""
 
 import ast
-import hashlib
 from pathlib import Path
 
 from tom_bench.errors import UsageError, unknown
@@ -18,7 +17,6 @@ def bundled_yaml(kind: str) -> dict[str, Path]:
 
 
 def is_bundled(path: Path) -> bool:
-
     return path.parent.parent == BUNDLED and path.parent.name in ("tasks", "baselines", "sweeps")
 
 
@@ -64,20 +62,3 @@ def parse(path: Path) -> ast.Module:
     except SyntaxError as error:
         line = (error.text or "").strip()
         raise UsageError(f"{path}, line {error.lineno}: SyntaxError: {error.msg}\n    {line}") from None
-
-
-def with_neighbours(path: Path) -> list[Path]:
-    """A Python file, then the modules in its folder that it imports, directly or through one another."""
-    found = [path]
-    for file in found:
-        for node in ast.walk(parse(file)):
-            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-            names += [node.module] if isinstance(node, ast.ImportFrom) and node.module else []
-            modules = dict.fromkeys(path.with_name(f"{name}.py") for name in names)
-            found += [module for module in modules if module not in found and module.is_file()]
-    return found
-
-
-def digest(path: Path) -> str:
-    """A hash of a Python file and its neighbours, which a copy saved with CRLF or a BOM shares."""
-    return hashlib.sha256("\0".join(map(read_text, with_neighbours(path))).encode()).hexdigest()

@@ -1,19 +1,14 @@
 """Loading tasks, methods, algorithms and models. Ours and users' go through the same steps."""
 
-import hashlib
 import inspect
-import linecache
-import sys
 import traceback
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from importlib import import_module, invalidate_caches, metadata
-from importlib.util import cache_from_source, module_from_spec, spec_from_file_location
+from collections.abc import Iterable
+from importlib import import_module, metadata
 from pathlib import Path
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from tom_bench.catalog import files, summaries
+from tom_bench.catalog import files, imports, summaries
+from tom_bench.catalog.modules import LOADED, execute, explain
 from tom_bench.config.settings import Plugin, RunSpec
 from tom_bench.errors import UsageError, unknown
 
@@ -25,54 +20,6 @@ if TYPE_CHECKING:
 
 KINDS = ("task", "method", "algorithm", "model")
 ENTRY_POINTS = "tom_bench.tasks"
-_loaded: dict[Path, tuple[str, ModuleType]] = {}
-
-
-def explain(error: BaseException, paths: Iterable[Path]) -> str | None:
-    """The error, with the last line of these files that led to it. None if it passed through none of them."""
-    names = {str(path) for path in paths}
-    for frame in reversed(traceback.extract_tb(error.__traceback__)):
-        if frame.filename in names:
-            return f"{frame.filename}, line {frame.lineno}: {type(error).__name__}: {error}\n    {frame.line}"
-    return None
-
-
-@contextmanager
-def blaming(path: Path) -> Iterator[None]:
-    """Turn an error that this file's code raises into a `UsageError` that shows the line."""
-    try:
-        yield
-    except UsageError:
-        raise
-    except (Exception, SystemExit) as error:
-        message = explain(error, files.with_neighbours(path)) or f"{path}: {type(error).__name__}: {error}"
-        raise UsageError(message) from error
-
-
-def _execute(path: Path) -> ModuleType:
-    """The file as a module, run again only if it has been edited."""
-    digest = files.digest(path)
-    if path in _loaded and _loaded[path][0] == digest:
-        return _loaded[path][1]
-    for neighbour in files.with_neighbours(path)[1:]:
-        sys.modules.pop(neighbour.stem, None)
-        # Python trusts bytecode after an edit that keeps the file's size within the same second.
-        Path(cache_from_source(str(neighbour))).unlink(missing_ok=True)
-    invalidate_caches()
-    linecache.checkcache()
-    name = f"tom_bench_plugin_{hashlib.sha256(bytes(path)).hexdigest()[:12]}"
-    spec = spec_from_file_location(name, path.with_suffix(".py"))
-    assert spec
-    module = sys.modules[name] = module_from_spec(spec)
-    module.__file__ = str(path)
-    sys.path.append(str(path.parent))
-    try:
-        with blaming(path):
-            exec(compile(files.parse(path), path, "exec"), vars(module))
-    finally:
-        del sys.path[len(sys.path) - 1 - sys.path[::-1].index(str(path.parent))]
-    _loaded[path] = digest, module
-    return module
 
 
 def _contract(kind: str) -> type:
@@ -83,7 +30,7 @@ def _contract(kind: str) -> type:
 
 def _defined(path: Path, kind: str) -> dict[str, Any]:
     """The classes of this kind that the file itself defines, by name."""
-    module, base = _execute(path), _contract(kind)
+    module, base = execute(path).module, _contract(kind)
     return {
         vars(value)["name"]: value
         for value in vars(module).values()
@@ -207,15 +154,22 @@ def describe(loaded: "type[Task | Method | Algorithm | Model]") -> Plugin:
     ours = [each[name].path for each in (summaries.tasks(), summaries.methods()) if name in each]
     built_in = any(path.is_relative_to(files.PACKAGE / f"{kind}s") for kind in KINDS[1:])
     bundled = built_in or path in ours
-    from_file = path in _loaded and _loaded[path][1].__name__ == loaded.__module__
+    from_file = path in LOADED and LOADED[path].package == loaded.__module__
     return Plugin(
         name=name,
         source=f"{path}:{name}" if from_file and not bundled else name,
-        digest="" if built_in else _loaded[path][0] if from_file else files.digest(path),
+        digest="" if built_in else LOADED[path].digest if from_file else _digest_of_installed(loaded),
         bundled=bundled,
         version=loaded.version,
         options={},
     )
+
+
+def _digest_of_installed(loaded: type) -> str:
+    """Covers the class's module, and all that it imports from its own package."""
+    path, parts = file_of(loaded), loaded.__module__.split(".")
+    depth = min(len(parts) + (path.name == "__init__.py"), len(path.parents))
+    return imports.digest(imports.imported_files([path], path.parents[depth - 1], parts[0]))
 
 
 def explain_run(error: BaseException, spec: RunSpec) -> str | None:

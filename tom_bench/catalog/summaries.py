@@ -63,7 +63,8 @@ def _named(paths: Iterable[Path]) -> dict[str, Summary]:
 
 @cache
 def tasks() -> dict[str, Summary]:
-    return _named(sorted((BUNDLED / "tasks").glob("*.py")))
+    bases = [PACKAGE / "envs" / name for name in ("rung.py", "witnesses.py")]
+    return _named([*sorted((BUNDLED / "tasks").glob("*.py")), *bases])
 
 
 @cache

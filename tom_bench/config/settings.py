@@ -87,6 +87,10 @@ class Plugin(Settings):
     version: int
     options: dict[str, Any]
 
+    def same_code(self, now: "Plugin") -> bool:
+        """Whether `now` has this stored hash. One from format 1 lacks the part for imported packages."""
+        return self.digest in (now.digest, now.digest.partition("+")[0])
+
 
 def built_in(name: str) -> Plugin:
     """A method, algorithm or model of the package's own, at its first version and with no options."""
