@@ -48,7 +48,7 @@ class _Watcher:
         self.first_order[team].watch(step.outputs[team], truth, running)
         if len(self.players) == self.everyone:
             means = self.second_order[team]
-            characters = exact_beliefs(self.layout, step.before.snapshot).get(2)
+            characters = exact_beliefs(self.layout, truth, step.before.snapshot.minds).get(2)
             second_order_errors(self.layout.beliefs, step.outputs, team, truth, running, means, characters)
         if self.intervene:
             for name, change in self.players[team].action_changes(step).items():

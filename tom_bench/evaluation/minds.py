@@ -124,7 +124,7 @@ def mind_accuracies(runner: MatchRunner, teams: Mapping[str, Trained]) -> dict[s
             continue
         # A runner with more slots than this fills the rest with copies of the last block.
         counted = running[: SAMPLE * runner.block].nonzero().squeeze(1)
-        exact = exact_beliefs(layout, step.before.snapshot)
+        exact = exact_beliefs(layout, step.before.snapshot.truth, step.before.snapshot.minds)
         for team, meter in meters.items():
             hidden = hidden_state(step, team, players[team].policy.method.actor_inputs)
             meter.add(exact, held_beliefs(layout, step.outputs[team]), hidden, counted)

@@ -1,13 +1,17 @@
-"""An episode as a GIF, with the agents' beliefs beside the world. Needs no display and no OpenGL."""
+"""An episode as a GIF, with beliefs and minds beside the world. Needs no display and no OpenGL."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from pathlib import Path
 
 from PIL import Image, ImageDraw
 
 from tom_bench.envs.canvas import INK, Canvas, Mark
+from tom_bench.envs.minds import encode_minds
 from tom_bench.envs.simulator import Simulator, State
-from tom_bench.rendering.panels import BeliefPanel, Minds, font, rgb
+from tom_bench.rendering.bars import font, rgb
+from tom_bench.rendering.panels import Thoughts, panels_for
+from tom_bench.rollout.orders import exact_beliefs
 
 _SIDE, _HEADER, _MARGIN = 360, 40, 34
 _SMOOTHING = 2  # Shapes are drawn this many times larger, then shrunk.
@@ -17,34 +21,41 @@ SIGNATURE = b"tom-bench"
 
 
 def animate(
-    simulator: Simulator, states: Sequence[State], minds: Sequence[Minds] | None, path: Path | str
+    simulator: Simulator, states: Sequence[State], thoughts: Sequence[Thoughts] | None, path: Path | str
 ) -> None:
     """Draw environment 0 of `states`, one episode from its start to its end.
 
-    `minds` is None or, per state, `{team: {"belief": [agents, size], "second_order": [agents, K, size]}}`.
-    `second_order` is optional, and its K agents are in the order of the teams. The last state needs no entry.
+    `thoughts` is None or, for each state, every team's heads: `belief`, and any of `second_order`, `order_2`,
+    `order_3` and so on. The last state needs no entry: the panels then stay as they were at the last action.
     """
     stride = -(-len(states) // _MOST_FRAMES)
     shown = sorted({*range(0, len(states), stride), len(states) - 1})
-    canvases, truths = [], []
+    thoughts, task = thoughts or [{}] * len(states), simulator.task
+    canvases, moments = [], []
     for step in shown:
         simulator.load(states[step])
         canvases.append(Canvas())
-        simulator.task.draw(canvases[-1])
-        truths.append(simulator.task.truth()[0].tolist())
+        task.draw(canvases[-1])
+        thought = min(step, len(thoughts) - 1)
+        simulator.load(states[thought])
+        moments.append((thoughts[thought], exact_beliefs(simulator.layout, task.truth(), encode_minds(task))))
 
     view = _View([mark for canvas in canvases for mark in canvas.marks])
-    panel = BeliefPanel(simulator, minds[0], truths) if minds and minds[0] else None
-    size = _SIDE + (panel.width if panel else 0), max(_HEADER + _SIDE, panel.height if panel else 0)
+    panels = panels_for(simulator, thoughts[0], [exact[1][0, 0].tolist() for _, exact in moments])
+    tops = [0, *accumulate(panel.background.height for panel in panels)]
+    size = (
+        _SIDE + max((panel.background.width for panel in panels), default=0),
+        max(_HEADER + _SIDE, tops[-1]),
+    )
     frames = []
-    for step, canvas, truth in zip(shown, canvases, truths, strict=True):
+    for step, canvas, moment in zip(shown, canvases, moments, strict=True):
         frame = Image.new("RGB", size, "white")
         frame.paste(view.render(canvas.marks), (0, _HEADER))
         pen = ImageDraw.Draw(frame)
-        pen.text((8, 5), f"{simulator.task.name}, step {step}", rgb(INK), font(13))
+        pen.text((8, 5), f"{task.name}, step {step}", rgb(INK), font(13))
         pen.text((8, 23), canvas.caption, rgb(INK), font(11))
-        if panel and minds:
-            frame.paste(panel.render(minds[min(step, len(minds) - 1)], truth), (_SIDE, 0))
+        for panel, top in zip(panels, tops, strict=False):
+            frame.paste(panel.render(*moment), (_SIDE, top))
         frames.append(frame)
     _save(frames, path)
 

@@ -6,22 +6,27 @@ Order 1 is about the world, and has one row. A higher order has a row for each c
 from torch import Tensor
 
 from tom_bench import keys
-from tom_bench.envs.simulator import Layout, Snapshot
+from tom_bench.envs.simulator import Layout
 from tom_bench.rollout.players import Tensors
 
 Orders = dict[int, Tensor]
 
 
-def exact_beliefs(layout: Layout, snapshot: Snapshot) -> Orders:
+def head_of(order: int) -> str:
+    """The key under which a method writes its beliefs of this order: [agents, rows * size] probabilities."""
+    return keys.BELIEF if order == 1 else f"order_{order}"
+
+
+def exact_beliefs(layout: Layout, truth: Tensor, minds: Tensors) -> Orders:
     """By order, [batch, rows, size]: the truth, and then the characters' minds."""
-    labels = {1: snapshot.truth} | {order: snapshot.minds[keys.minds(order)] for order in layout.minds}
+    labels = {1: truth} | {order: minds[keys.minds(order)] for order in layout.minds}
     return {order: label.unflatten(-1, (-1, layout.beliefs.size)) for order, label in labels.items()}
 
 
 def held_beliefs(layout: Layout, outputs: Tensors) -> Orders:
-    """By order, [batch, agents, rows, size], for the orders that have a head among a team's `outputs`."""
+    """By order, [..., agents, rows, size], for the orders that have a head among a team's `outputs`."""
     size, learners = layout.beliefs.size, sum(team.agents for team in layout.teams.values())
-    heads = {1: outputs.get(keys.BELIEF)} | {order: outputs.get(f"order_{order}") for order in layout.minds}
+    heads = {order: outputs.get(head_of(order)) for order in (1, *layout.minds)}
     if 2 in heads and heads[2] is None and keys.SECOND_ORDER in outputs:
         # The paper's B has a row for each learner before those of the characters.
         heads[2] = outputs[keys.SECOND_ORDER][..., learners * size :]
