@@ -2,6 +2,7 @@ import pytest
 
 from tests.results.synthetic import make_run, plugin, save, sweep
 from tom_bench import UsageError, load_results
+from tom_bench.config.settings import PPO
 from tom_bench.results import reference, tables
 from tom_bench.results.contents import Contents
 from tom_bench.results.report import report
@@ -63,3 +64,15 @@ def test_the_shipped_results_are_reported_outside_the_package(tmp_path, shipped)
     assert [len(section.runs) for section in Study.load(with_reference=True).sections] == [24, 15]
     with pytest.raises(UsageError, match="Did you mean 'paper'"):
         report(reference="papr")
+
+
+def test_a_verdict_between_shipped_runs_with_unequal_ppo_settings_is_withdrawn(shipped):
+    runs = sweep(["no_belief", "first_order"], effects={"first_order": 3})
+    save(shipped / "tuned", runs + sweep(["second_order_good"], ppo=PPO(entropy=0.05)))
+    study = Study.load(reference="tuned")
+    fair, _, confounded = judge(study, study.sections[0])
+    assert (fair.outcome, confounded.outcome, confounded.difference) == ("better", "no verdict", None)
+    assert (
+        confounded.evidence.startswith("Withdrawn") and "ppo.entropy (0.05 and 0.01)" in confounded.evidence
+    )
+    assert "differ in their training settings" in tables.table_1(study.sections[0]).note

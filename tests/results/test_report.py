@@ -13,8 +13,9 @@ from typer.testing import CliRunner
 from tests.results.synthetic import COMPARISONS, make_run, save, sweep
 from tom_bench import UsageError, load_results
 from tom_bench.cli import app
-from tom_bench.results import canvas, marl_eval, measures, terminal
+from tom_bench.results import canvas, figures, marl_eval, measures, terminal
 from tom_bench.results.contents import Contents, all_tables
+from tom_bench.results.loading import load_curves
 from tom_bench.results.report import report
 from tom_bench.results.study import Study
 from tom_bench.results.table import Table
@@ -228,3 +229,32 @@ def test_only_a_reports_own_files_are_replaced_or_removed(tmp_path):
     report(save(tmp_path / "other", [make_run("no_belief", task="false_belief")]), out=out, quiet=True)
     assert not (out / "tables/settings-marked_runs.md").exists()
     assert (out / "notes.html").read_text() == "mine"
+
+
+def partly_trained(root):
+    """Three seeds, of which the last stopped after its fifth point."""
+    runs = sweep(["first_order"], range(3), "false_belief")
+    record = runs[2][0]
+    record.status, record.outcome = "unfinished", Outcome(frames=400_000, curve=record.outcome.curve[:5])
+    return save(root, runs), [[point["good/return"] for point in each.outcome.curve] for each, _ in runs]
+
+
+def test_load_curves_has_every_point_of_every_run(tmp_path):
+    root, returns = partly_trained(tmp_path / "partly")
+    curves = load_curves(root)
+    assert list(curves.columns[:4]) == ["task", "baseline", "seed", "frames"]
+    assert curves.groupby("seed")["good/return"].agg(list).tolist() == returns
+    assert curves.query("status == 'unfinished'").frames.tolist() == list(range(0, 500_000, 100_000))
+    assert curves["good/belief_accuracy"].count() == 2
+    assert load_curves(unstarted(tmp_path / "unstarted")).frames.empty
+
+
+def test_an_unfinished_run_is_drawn_so_far_and_stays_out_of_the_mean(tmp_path):
+    root, returns = partly_trained(tmp_path)
+    study = Study.load(root)
+    section, looks = study.sections[0], canvas.looks(study.runs)
+    mean, so_far = figures.learning_curves(section, looks).draw().axes[0].lines
+    assert list(mean.get_ydata()) == pytest.approx([(a + b) / 2 for a, b in zip(*returns[:2], strict=True)])
+    del section.arms["first_order"].runs[:2]
+    (alone,) = figures.learning_curves(section, looks).draw().axes[0].lines
+    assert list(so_far.get_ydata()) == list(alone.get_ydata()) == returns[2]

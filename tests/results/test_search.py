@@ -24,8 +24,8 @@ def runs():
     return [
         *trial("first_order", "ppo.learning_rate=0.001", 0.9, 0.1),
         *trial("first_order", "ppo.learning_rate=1e-05", 0.6, 0.6),
-        *trial("second_order_good", "method.intrinsic_weight=0.1,model=gru", 0.8, 0.0),
-        *trial("second_order_good", "method.intrinsic_weight=2.0,model=gru", 0.7, 0.9),
+        *trial("second_order_good", "method.intrinsic_weight=0.1,method.divergence=kl", 0.8, 0.0),
+        *trial("second_order_good", "method.intrinsic_weight=2.0,method.divergence=kl", 0.7, 0.9),
         *trial("no_belief", "", 0.2, 0.4),
     ]
 
@@ -56,7 +56,7 @@ def test_the_winners_load_as_a_sweep_on_the_reporting_seeds(tmp_path, runs):
     assert found == {
         "no_belief": {},
         "first_order": {"ppo.learning_rate": 1e-5},
-        "second_order_good": {"method.intrinsic_weight": 0.1, "model": "gru"},
+        "second_order_good": {"method.intrinsic_weight": 0.1, "method.divergence": "kl"},
     }
 
 
@@ -74,3 +74,12 @@ def test_a_larger_budget_is_not_ranked_against_a_smaller(tmp_path):
     study = Study.load(save(tmp_path, runs))
     assert len(search.rankings(study)) == 2
     assert yaml.safe_load(search.best_sweep(study))["baselines"][0]["ppo.clip"] == 0.3
+
+
+@pytest.mark.parametrize(
+    ("variant", "expected"),
+    [("method.intrinsic_weight=1.0", 0.8), ("model=gru", 0.5), ("adversary.ppo.entropy=0.1", 0.2)],
+)
+def test_a_setting_is_judged_by_the_teams_that_it_serves(tmp_path, variant, expected):
+    study = Study.load(save(tmp_path, trial("second_order_good", variant, 0.8, 0.2)))
+    assert search.objective(study.runs[0]) == pytest.approx(expected)

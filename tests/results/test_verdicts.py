@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from tests.results.synthetic import COMPARISONS, make_run, plugin, save, sweep
+from tom_bench.config.settings import PPO, CoPlayer, Evaluation, TeamSettings
 from tom_bench.results import tables
 from tom_bench.results.study import Study
 from tom_bench.results.verdicts import judge
@@ -134,3 +135,35 @@ def test_a_baseline_without_the_varied_option_serves_every_variant(tmp_path):
     ]
     study = Study.load(save(tmp_path, runs, QUESTION))
     assert [judge(study, section)[0].outcome for section in study.sections] == ["better", "worse"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "named"),
+    [
+        ({"ppo": PPO(entropy=0.05)}, "ppo.entropy (0.05 and 0.01)"),
+        ({"schedule": "simultaneous"}, "schedule (simultaneous and alternating)"),
+        (
+            {"team_settings": {"adversary": TeamSettings(ppo={"clip": 0.1})}},
+            "adversary.ppo.clip (0.1 and 0.2)",
+        ),
+        ({"team_settings": {"good": TeamSettings(share=False)}}, "good.share (False and the default)"),
+        ({"evaluation": Evaluation(points=3)}, None),
+    ],
+)
+def test_a_verdict_names_the_training_settings_that_differ(tmp_path, settings, named):
+    runs = sweep(PAIR[:1]) + sweep(PAIR[1:], effects={PAIR[1]: 3}, **settings)
+    (verdict,) = verdicts(save(tmp_path, runs, QUESTION))
+    assert verdict.outcome == "better" and verdict.unequal == [named] * bool(named)
+    assert (
+        ("settings differ" in verdict.claim)
+        == (f"also differ in {named}." in verdict.evidence)
+        == bool(named)
+    )
+
+
+def test_a_team_that_does_not_learn_gets_no_verdict(tmp_path):
+    fixed = {"adversary": TeamSettings(fixed=[CoPlayer(source="dash")])}
+    found = verdicts(
+        save(tmp_path, sweep(["no_belief", "first_order"], team_settings=fixed), COMPARISONS[:2])
+    )
+    assert [verdict.comparison.team for verdict in found] == ["good"]

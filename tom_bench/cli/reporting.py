@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from tom_bench.cli.exits import resumable
+
 app = typer.Typer()
 
 
@@ -30,4 +32,5 @@ def report(
     """Tables, figures and verdicts from stored results."""
     from tom_bench.results.report import report
 
-    report(*dirs or (), out=out, with_reference=with_reference, reference=reference)
+    with resumable(""):
+        report(*dirs or (), out=out, with_reference=with_reference, reference=reference)

@@ -27,7 +27,7 @@ class _Watcher:
         self.players = {
             team: player
             for team, player in players.items()
-            if {keys.BELIEF, keys.BELIEF_LOGITS} <= set(player.policy.out_keys)
+            if hasattr(player, "policy") and {keys.BELIEF, keys.BELIEF_LOGITS} <= set(player.policy.out_keys)
         }
         self.first_order = {team: FirstOrderMeter(self.layout.beliefs, self.runs) for team in self.players}
         self.second_order = {team: Means(self.runs) for team in self.players}

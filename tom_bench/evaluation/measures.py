@@ -3,7 +3,7 @@
 Each method measures a group of runs with one architecture, and returns the fields to store for each.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -92,7 +92,8 @@ class Measures:
 
     def scaled(self, group: Sequence[Run]) -> Fields:
         found: list[dict[str, Scaled]] = [{} for _ in group]
-        for team, score in self.scores.items():
+        for team in _learners(group, self.scores):
+            score = self.scores[team]
             if team not in self._scales:
                 scripts = score.floor, score.reference
                 self._scales[team] = [self._scored_returns(team, score, [name])[0] for name in scripts]
@@ -126,7 +127,9 @@ class Measures:
         panels = [panel.panel_for(run, self.anchors) for run in group]
         fields = []
         for run, earned in zip(
-            group, panel.panel_returns(self.runner, group, panels, self.panelled), strict=True
+            group,
+            panel.panel_returns(self.runner, group, panels, _learners(group, self.panelled)),
+            strict=True,
         ):
             scaled = run.analysis.scaled
             responded = {team: scaled[team].mean_return for team in self.responded if team in scaled}
@@ -136,7 +139,8 @@ class Measures:
         return fields
 
     def reference_panel(self, group: Sequence[Run]) -> Fields:
-        returns = panel.panel_returns(self.runner, group, [self.shipped] * len(group), self.panelled)
+        teams = _learners(group, self.panelled)
+        returns = panel.panel_returns(self.runner, group, [self.shipped] * len(group), teams)
         return [{"reference_panel": earned} for earned in returns]
 
     def episode(self, group: Sequence[Run]) -> Fields:
@@ -148,9 +152,14 @@ class Measures:
     def exploitability(self, group: Sequence[Run]) -> Fields:
         left = {
             team: self._exploiter.returns_left(team, [teams_of(run)[team] for run in group])
-            for team in self.spec.teams
+            for team in group[0].spec.learning_teams
         }
         return [{"exploitability": {team: left[team][index] for team in left}} for index in range(len(group))]
+
+
+def _learners(group: Sequence[Run], teams: Iterable[str]) -> list[str]:
+    """A fixed team is not a result of its run, so it gets no score."""
+    return [team for team in teams if team in group[0].spec.learning_teams]
 
 
 def _own_return(run: Run, team: str) -> float:

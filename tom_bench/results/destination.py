@@ -10,6 +10,8 @@ from tom_bench.store.folder import MANIFEST, REPORT, write_atomically
 
 INVENTORY = "tom-bench-files.txt"
 """Lists what reports have written in a folder. Only those files are ever replaced or removed."""
+ELSEWHERE = "To write it elsewhere, use `tom-bench report DIR --out OTHER`."
+"""Not a bare `--out`, which under `run` would train everything again."""
 
 
 def default_folder(study: Study, reference: str | None) -> Path:
@@ -30,7 +32,7 @@ def check_folder(folder: Path) -> None:
             f"{folder} is a results folder, with a results.csv of its own. Choose another --out."
         )
     if folder.exists() and not folder.is_dir():
-        raise UsageError(f"{folder} is a file. Choose a folder with --out.")
+        raise UsageError(f"{folder} is a file. {ELSEWHERE}")
 
 
 def publish(folder: Path, files: dict[str, bytes]) -> None:
@@ -38,9 +40,7 @@ def publish(folder: Path, files: dict[str, bytes]) -> None:
     earlier = set(inventory.read_text(encoding="utf-8").split()) if inventory.is_file() else set()
     for name in files.keys() - earlier:
         if (folder / name).exists():
-            raise UsageError(
-                f"{folder / name} was not written by a report. Move it, or choose another --out."
-            )
+            raise UsageError(f"{folder / name} was not written by a report. Move it. {ELSEWHERE}")
     # Listed before they are written, so that an interrupted report is still known as ours.
     write_atomically(inventory, "\n".join(sorted(earlier | files.keys())).encode())
     for name, data in files.items():

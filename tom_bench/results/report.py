@@ -3,12 +3,12 @@
 import json
 from pathlib import Path
 
-from tom_bench.errors import UsageError
+from tom_bench.errors import RunError, UsageError
 from tom_bench.results import destination, documents, marl_eval, search, terminal
 from tom_bench.results.contents import Contents
 from tom_bench.results.loading import results_csv
 from tom_bench.results.study import Study
-from tom_bench.store.folder import REPORT, RESULTS, write_atomically
+from tom_bench.store.folder import REPORT, RESULTS, is_full, write_atomically
 
 BEST = "best.yaml"
 
@@ -43,9 +43,12 @@ def report(
             files[RESULTS] = rows
         destination.publish(folder, files | documents.render(contents))
     except OSError as error:
-        raise UsageError(
-            f"Cannot write the report to {folder}: {error}. Choose another place with --out."
-        ) from None
+        if is_full(error):
+            raise RunError(
+                f"The disk is full ({error.strerror}), so the report in {folder} is incomplete. The results "
+                "are safe. Free some space, and repeat the command."
+            ) from None
+        raise UsageError(f"Cannot write the report to {folder}: {error}. {destination.ELSEWHERE}") from None
     if not quiet:
         terminal.show(contents, closing)
     return folder

@@ -25,14 +25,28 @@ BEST_HEADER = """\
 def objective(run: Run) -> float | None:
     """What a search maximises: the mean scaled score of the teams that the searched settings serve.
 
-    A method's options serve the teams that the baseline changes. PPO's settings serve all: a baseline that
-    had them tuned for one team alone would have an edge over `first_order`. Self-play return would reward a
-    weak opponent, and is used only with neither opponent nor scale.
+    A method's options serve the teams that the baseline changes, and a key that names a team serves that one.
+    Other settings serve all: a baseline that had them tuned for one team alone would have an edge over
+    `first_order`. Self-play return would reward a weak opponent, and is used only with neither opponent nor
+    scale.
     """
     if len(run.spec.teams) == 1 and not run.analysis.scaled:
         return run.final(f"{run.changed_teams()[0]}/return")
-    shared = any(pair.startswith("ppo.") for pair in run.varied)
-    return _mean([run.score(team) for team in (run.spec.teams if shared else run.changed_teams())])
+    served = {team for key in run.spec.varied for team in _served_by(key, run)} or run.changed_teams()
+    return _mean([run.score(team) for team in run.spec.learning_teams if team in served])
+
+
+def _served_by(key: str, run: Run) -> list[str]:
+    group = key.partition(".")[0]
+    if _belongs_to_protocol(key):
+        return []
+    return (
+        [group]
+        if group in run.spec.teams
+        else run.changed_teams()
+        if group == "method"
+        else list(run.spec.teams)
+    )
 
 
 def _leak(run: Run) -> float | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tom_bench.errors import UsageError
 from tom_bench.results import reference as shipping
-from tom_bench.results.merging import merge
+from tom_bench.results.merging import differences, merge
 from tom_bench.results.statistics import Estimate, estimate
 from tom_bench.store.folder import Store
 from tom_bench.store.formats import Comparison, Manifest
@@ -135,6 +135,22 @@ class Study:
             if not run.tuning:
                 groups[run.key[:3], run.reference].append(run)
         return [Arm(runs, runs[0].spec.baseline in diagnostics) for runs in groups.values()]
+
+
+def unequal_training(first: Run, second: Run) -> list[str]:
+    """Each setting of training, the method's apart, in which two runs differ, with its two values."""
+    both = first.training_settings, second.training_settings
+    # A team has keys of its own only where it departs from the run's settings, or from the defaults.
+    keys = [key for key in both[0] | both[1] if " " not in key or all(key in each for each in both)]
+    ours, theirs = (
+        {
+            key: each.get(key, each.get(key.partition(".")[2], "the default"))
+            for key in keys
+            if not key.startswith("evaluation.")
+        }
+        for each in both
+    )
+    return differences(ours, theirs)
 
 
 def baseline_order(run: Run) -> tuple[bool, int, str]:

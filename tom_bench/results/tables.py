@@ -1,9 +1,10 @@
 """The report's main tables. Each function returns a `Table`, or None where there is nothing to show."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 from tom_bench.config.settings import ADVERSARY, GOOD
-from tom_bench.results.study import PAPER_BASELINES, Section, Study
+from tom_bench.results.study import PAPER_BASELINES, Arm, Section, Study, unequal_training
 from tom_bench.results.table import Cell, Table
 from tom_bench.results.verdicts import Verdict
 from tom_bench.store.runs import Run
@@ -24,6 +25,11 @@ PAPER_TABLE_1 = dict(
 )
 
 
+def _training_note(arms: Sequence[Arm]) -> str:
+    unequal = any(unequal_training(arms[0].first, arm.first) for arm in arms)
+    return " The baselines differ in their training settings, and not only in their methods." * unequal
+
+
 def table_1(section: Section) -> Table | None:
     """Our self-play returns beside the paper's, on the paper's task."""
     arms = [arm for arm in section.arms.values() if arm.first.spec.baseline in PAPER_TABLE_1]
@@ -40,7 +46,7 @@ def table_1(section: Section) -> Table | None:
         ["Baseline", "Seeds", "Good", "Paper: good", "Adversary", "Paper: adv.", "Marks"],
         rows,
         f"Final return in self-play. {INTERVALS} The paper's are means of 5 seeds of 20 episodes with two "
-        "landmarks, with what it calls the variance in parentheses.",
+        f"landmarks, with what it calls the variance in parentheses.{_training_note(arms)}",
     ).compact()
 
 
@@ -83,7 +89,7 @@ def returns(section: Section) -> Table:
         ["Team", "Baseline", "Seeds", "Panel", own, "Curve area", "Scaled score", "Marks"],
         rows,
         f"{INTERVALS} Curve area is the learning curve's mean height. A scaled score is 0 at the task's "
-        f"floor and 1 at its reference script. {panel}".strip(),
+        f"floor and 1 at its reference script.{_training_note(list(section.arms.values()))} {panel}".strip(),
     ).compact()
 
 
@@ -98,6 +104,7 @@ def comparisons(section: Section, verdicts: list[Verdict]) -> Table | None:
             verdict.p_value,
             verdict.detectable,
             verdict.self_play if len(section.teams) > 1 else None,
+            ", ".join(verdict.unequal),
         ]
         for verdict in sorted(verdicts, key=lambda verdict: section.teams.index(verdict.comparison.team))
     ]
@@ -105,7 +112,17 @@ def comparisons(section: Section, verdicts: list[Verdict]) -> Table | None:
         return None
     return Table(
         f"Differences on {section.title}",
-        ["Team", "Baseline", "Against", "Verdict", "Difference", "p (Holm)", "Detectable", "In self-play"],
+        [
+            "Team",
+            "Baseline",
+            "Against",
+            "Verdict",
+            "Difference",
+            "p (Holm)",
+            "Detectable",
+            "In self-play",
+            "They also differ in",
+        ],
         rows,
         "Differences in panel return, paired by seed, ± the half-width of an uncorrected 95% Student-t "
         "interval. A verdict needs p < 0.05 after Holm's correction over this table. Detectable is the true "

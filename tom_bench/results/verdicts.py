@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 
 from tom_bench.config.settings import GOOD
 from tom_bench.results import statistics
-from tom_bench.results.merging import differences
 from tom_bench.results.statistics import Estimate
-from tom_bench.results.study import Arm, Section, Study
+from tom_bench.results.study import Arm, Section, Study, unequal_training
 from tom_bench.results.table import number
 from tom_bench.store.formats import Comparison
 from tom_bench.store.runs import ANCHOR, Run
@@ -27,6 +26,8 @@ class Verdict:
     obstacle: str = ""
     """Why there is no verdict, if there is none."""
     caveats: list[str] = field(default_factory=list)
+    unequal: list[str] = field(default_factory=list)
+    """The training settings in which the two differ, each with its two values."""
 
     @property
     def outcome(self) -> str:
@@ -44,12 +45,14 @@ class Verdict:
             return f"{baseline} cannot be compared with {against} for {team}."
         if self.outcome == UNDECIDED:
             return f"These seeds cannot tell {baseline} from {against} for {team}."
-        return f"{team.capitalize()} does {self.outcome} with {baseline} than with {against}."
+        settings = ", but their training settings differ too" * bool(self.unequal)
+        return f"{team.capitalize()} does {self.outcome} with {baseline} than with {against}{settings}."
 
     @property
     def evidence(self) -> str:
+        caveats = [f"They also differ in {', '.join(self.unequal)}."] * bool(self.unequal) + self.caveats
         if self.p_value is None or self.difference is None or self.detectable is None:
-            return " ".join([self.obstacle, *self.caveats])
+            return " ".join([self.obstacle, *caveats])
         p_value = "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.3f}"
         sentences = [
             f"Difference in return {_span(self.difference)}, {self.difference.seeds} seeds, {p_value}."
@@ -59,7 +62,7 @@ class Verdict:
         if self.outcome == UNDECIDED:
             size = number(self.detectable, _digits(self.detectable))
             sentences.append(f"A difference of about {size} could have been detected.")
-        return " ".join(sentences + self.caveats)
+        return " ".join(sentences + caveats)
 
 
 def _digits(size: float) -> int:
@@ -91,6 +94,7 @@ def questions(study: Study, section: Section) -> list[Comparison]:
     return [
         Comparison(team=team, baseline=baseline, against=against, question=question)
         for (team, baseline, against), question in asked.items()
+        if team in section.arms[baseline].first.spec.learning_teams
     ]
 
 
@@ -110,6 +114,10 @@ def _measure(comparison: Comparison, section: Section) -> tuple[Verdict, list[fl
         verdict.obstacle = f"There are no runs of {comparison.against}."
         return verdict, []
     first, second = section.arms[comparison.baseline], section.arms[comparison.against]
+    verdict.unequal = unequal_training(first.first, second.first)
+    if first.first.shipped and second.first.shipped and first.first.spec.ppo != second.first.spec.ppo:
+        verdict.obstacle = "Withdrawn: the shipped runs were trained with different PPO settings."
+        return verdict, []
     partners = {run.spec.seed: run for run in second.finished}
     pairs = [(run, partners[run.spec.seed]) for run in first.finished if run.spec.seed in partners]
     own = [(a.final(f"{team}/return"), b.final(f"{team}/return")) for a, b in pairs]
@@ -166,9 +174,6 @@ def _caveats(first: Arm, second: Arm, used: set[int]) -> list[str]:
     unused = {run.spec.seed for run in own} - used - {run.spec.seed for run in own if not run.finished}
     if unused and used:
         caveats.append(f"Left out, with no pair against the same panel: {_seeds(sorted(unused))}.")
-    budgets = [{"frames": arm.first.spec.frames, "model": arm.first.spec.model} for arm in (first, second)]
-    if unequal := differences(*budgets):
-        caveats.append(f"They also differ in {', '.join(unequal)}.")
     caveats += [f"{arm.label} is a diagnostic, not a rival." for arm in (first, second) if arm.diagnostic]
     return caveats
 
