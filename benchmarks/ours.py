@@ -32,7 +32,7 @@ def flops_per_frame(trainer: Trainer) -> float:
     for learner in trainer.learners.values():
         policy, critic = (
             sum(layer.weight[0].numel() for layer in network.modules() if isinstance(layer, Linear))
-            for network in (learner.policy, learner.critic)
+            for network in (learner.policy, learner.policy.algorithm)
         )
         policy *= learner.policy.plan.own.agents
         total += 2 * policy + share * (4 * critic + 6 * spec.ppo.epochs * (policy + critic))

@@ -16,6 +16,8 @@ ALL_BELIEFS = "all_beliefs"  # [1, K * beliefs]: what the K agents really believ
 LOGITS = "logits"  # [agents, size]: the parameters of the action distribution
 ACTION = "action"  # [agents], or [agents, size] if continuous
 LOG_PROB = "action_log_prob"  # [agents]
+ACTION_VALUE = "action_value"  # [agents, size]: under pqn, the value of each choice
+LEARNS = "learns"  # [agents]: false for a seat that a partner played; absent without partners
 REWARD = "reward"  # [agents]: the task's
 DONE = "done"  # []: the episode ended with this step
 TERMINATED = "terminated"  # []: and by the task's rules, so nothing follows
@@ -24,6 +26,10 @@ NEXT_CRITIC_STATE = "next_critic_state"  # [size]: after the step and before any
 VALUE = "state_value"  # [agents, 1]
 VALUE_TARGET = "value_target"  # [agents, 1]
 ADVANTAGE = "advantage"  # [agents, 1]
+
+RESERVED = {OBSERVATION, IS_INIT, TRUTH, CRITIC_STATE, LEGAL, LOGITS, ACTION, LOG_PROB, ACTION_VALUE, LEARNS}
+RESERVED |= {REWARD, DONE, TERMINATED, NEXT_CRITIC_STATE, VALUE, VALUE_TARGET, ADVANTAGE, "next"}
+"""The keys that the task and the algorithms write, which a method may not."""
 
 
 def minds(order: int) -> str:
@@ -40,5 +46,5 @@ def is_label(key: object) -> bool:
 
 
 def memory(output: str) -> str:
-    """[agents, width]: the GRU state of the network that writes `output`. Its successor is under "next"."""
+    """[agents, size]: the memory of the network that writes `output`. Its successor is under "next"."""
     return f"{output}_memory"

@@ -140,7 +140,7 @@ def test_gae_agrees_with_torchrl(steps, seed):
 def test_statistics_are_each_runs_own():
     values = torch.tensor([[1.0, 3.0], [100.0, 300.0]])
     assert standardise(values).tolist() == [[-1, 1], [-1, 1]]
-    mean, spread = value_scale(update_moments(torch.zeros(3, 2), values), values)
+    mean, spread = value_scale(update_moments(torch.zeros(2, 3), values), values)
     assert (mean.tolist(), spread.tolist()) == ([[2], [200]], [[1], [100]])
 
 
@@ -152,9 +152,9 @@ def test_adam_agrees_with_torchs_for_each_run_and_network():
     for run, copies in enumerate(singles):
         for copy, network in zip(copies, networks, strict=True):
             copy.load_state_dict({name: value[run : run + 1] for name, value in network.state_dict().items()})
-    ours = Adam(networks, 2)
+    ours = Adam([network.parameters() for network in networks], 2)
     for count in (1, 2, 3):
-        gradient = ours.clipped_gradient(sum(network(x).square().sum() for network in networks), limit)
+        gradient, _ = ours.clipped_gradient(sum(network(x).square().sum() for network in networks), limit)
         ours.state.copy_(ours.stepped(gradient, rate, torch.tensor(count)))
     for run, copies in enumerate(singles):
         parameters = [parameter for copy in copies for parameter in copy.parameters()]

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 import torch
 from tensordict import TensorDict
+from torchrl.modules import set_recurrent_mode
 
 from tests.engine.specs import spec
 from tom_bench import keys
@@ -42,9 +43,10 @@ def reward_of(method, **settings):
 def reached(method, **settings):
     """For each loss, the networks that its gradient reaches."""
     learner, frames = played(method, **settings)
-    terms = learner.loss(TensorDict(learner.prepare(frames, DRAW)[0], [2, 6, 8]))
-    own = learner.policy.method
-    networks = {**own.heads, **own.helpers, "actor": learner.policy.actor, "critic": learner.critic}
+    with set_recurrent_mode(True):
+        terms = learner.terms(learner.prepare(frames, DRAW)[0])
+    own, critic = learner.policy.method, learner.policy.algorithm.critic
+    networks = {**own.heads, **own.helpers, "actor": learner.policy.actor, "critic": critic}
 
     def moves(loss, network):
         parameters = list(network.parameters())
@@ -79,7 +81,9 @@ def test_f_can_learn_from_the_policy_gradient():
     assert "second_order" in both["loss_objective"] & both["loss_second_order"]
 
 
-@pytest.mark.parametrize("method", [name for name, kind in BUILT_IN.items() if kind.has_beliefs])
+@pytest.mark.parametrize(
+    "method", [name for name, kind in BUILT_IN.items() if issubclass(kind, BUILT_IN["bottleneck"])]
+)
 def test_only_eq_1_reaches_the_belief_network(method):
     assert [name for name, networks in reached(method).items() if "belief" in networks] == ["loss_belief"]
 
@@ -89,9 +93,9 @@ def test_eq_9_adds_each_runs_weighted_reward():
     learner, frames = played("second_order", discount=0.0)
     unweighted, rollout = reward_of("second_order", weights=(1.0, 1.0), discount=0.0)
     expected = rollout["good"][keys.REWARD] + unweighted * torch.tensor([0.5, 2.0]).view(2, 1, 1, 1)
-    moments = learner.prepare(frames, DRAW)[2]
+    moments = learner.prepare(frames, DRAW)[3]["algorithm.moments"]
     assert (unweighted < 0).all()
-    torch.testing.assert_close(moments[1], expected.mean((1, 2, 3)))
+    torch.testing.assert_close(moments[:, 1], expected.mean((1, 2, 3)))
 
 
 def test_constant_and_shuffled_rewards_keep_each_runs_mean():

@@ -15,7 +15,7 @@ def torch_gru(ours, x, memory, is_init, run):
         return value @ layer.weight[run].T + layer.bias[run, :, 0]
 
     from_memory = [
-        p[run].roll(-ours.width, 0) for p in (ours.from_memory.weight, ours.from_memory.bias[..., 0])
+        p[run].roll(-ours.memory_size, 0) for p in (ours.from_memory.weight, ours.from_memory.bias[..., 0])
     ]
     hidden, outputs = memory[run], []
     for now, first in zip(x[run], is_init[run], strict=True):

@@ -9,6 +9,7 @@ from tests.engine.specs import spec, trained, weights
 from tom_bench import keys
 from tom_bench.rollout.collector import collect
 from tom_bench.tracing import streams
+from tom_bench.tracing.graphs import flatten
 from tom_bench.training.trainer import Trainer
 
 
@@ -19,7 +20,7 @@ def test_the_resting_team_does_not_change():
         before = trainer.state_dict()["tensors"]["learners"]
         trainer.advance()
         for team, learner in trainer.learners.items():
-            if any(not torch.equal(value, before[team][name]) for name, value in learner.tensors().items()):
+            if not all(map(torch.equal, flatten(learner.tensors()), flatten(before[team]))):
                 changed.append(team)
     assert changed == ["good", "good", "adversary", "adversary", "good"]
 

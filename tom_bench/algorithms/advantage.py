@@ -45,13 +45,19 @@ def standardise(value: Tensor) -> Tensor:
     return centred / per_run(_mean(centred.square()).sqrt() + 1e-8, value)
 
 
+def explained_variance(value: Tensor, target: Tensor) -> Tensor:
+    """[runs, ...] -> [runs]: the share of the targets' variance that the values account for."""
+    missed, whole = (_mean(each.square()) - _mean(each).square() for each in (target - value, target))
+    return 1 - missed / whole.clamp_min(1e-8)
+
+
 def update_moments(moments: Tensor, target: Tensor) -> Tensor:
-    """[3, runs]: decaying sums of 1, the value targets and their squares, which scale the critic."""
+    """[runs, 3]: decaying sums of 1, the value targets and their squares, which scale the critic."""
     mean = _mean(target)
-    return _VALUE_SCALE_DECAY * moments + torch.stack([torch.ones_like(mean), mean, _mean(target**2)])
+    return _VALUE_SCALE_DECAY * moments + torch.stack([torch.ones_like(mean), mean, _mean(target**2)], 1)
 
 
 def value_scale(moments: Tensor, like: Tensor) -> tuple[Tensor, Tensor]:
     """The mean and standard deviation that `moments` hold, shaped to broadcast against `like`."""
-    mean, square = moments[1:] / moments[0].clamp_min(1)
+    mean, square = moments.T[1:] / moments[:, 0].clamp_min(1)
     return per_run(mean, like), per_run((square - mean.square()).clamp_min(1e-4).sqrt(), like)

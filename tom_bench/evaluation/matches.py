@@ -1,7 +1,7 @@
 """Many pairings at once, on one set of networks whose weights are swapped in place.
 
-The protocol's episodes are cut into numbered blocks. A bout is one pairing on one block, and a runner plays
-as many bouts side by side as it has slots. Its shapes never change, so everything is traced only once.
+The protocol's episodes are cut into numbered blocks. A match is one pairing on one block, and a runner plays
+as many matches side by side as it has slots. Its shapes never change, so everything is traced only once.
 """
 
 import math
@@ -16,14 +16,17 @@ import torch
 from torch import Tensor
 
 from tom_bench import keys
+from tom_bench.algorithms.policy import Policy
 from tom_bench.envs.simulator import Simulator, Snapshot, State, Transition
 from tom_bench.envs.task import Task
 from tom_bench.errors import UsageError
-from tom_bench.evaluation.interventions import OverwritablePlayer
+from tom_bench.evaluation.interventions import OverwritablePlayer, SeparatePlayers
 from tom_bench.evaluation.policies import Trained
 from tom_bench.launch.processes import share_out
 from tom_bench.rollout.episodes import EpisodeLoop, Episodes, evaluation_keys, first_episodes
 from tom_bench.rollout.players import Player, ScriptPlayer, Tensors
+from tom_bench.rollout.returns import episode_returns
+from tom_bench.training.modes import plays_stacked
 
 BLOCKS = 32
 """What the final episodes are cut into, unless a block would then be too large or too small."""
@@ -103,15 +106,6 @@ def architecture(side: Side) -> str:
     return side if isinstance(side, str) else side.architecture()
 
 
-def episode_returns(played: Episodes) -> Tensors:
-    """By team, [batch]: the task's reward over the episode, as the mean over the team's agents."""
-    totals: Tensors = {}
-    for step, running in played:
-        for team, reward in step.effect.reward.items():
-            totals[team] = torch.where(running, reward.mean(1), 0) + totals.get(team, 0)
-    return totals
-
-
 class MatchRunner:
     def __init__(self, task: Task, episodes: int, device: str = "cpu", slots: int = SAMPLE) -> None:
         self.slots = slots
@@ -131,19 +125,22 @@ class MatchRunner:
             return ScriptPlayer(self.simulator, team, sides[0])
         if isinstance(sides[0], Mixed):
             return MixedPlayer(*(self._player(team, [s[i] for s in sides], overwrites, i) for i in range(2)))
-        name, simulator = f"{half} {sides[0].architecture()}", self.simulator
-        player = self._players.pop(name, None) or OverwritablePlayer(
-            sides[0].policy(simulator.layout, simulator.device, self.slots)
-        )
-        self._players = dict(list(self._players.items())[-_KEPT_PLAYERS:]) | {name: player}
-        player.policy.load_weights([side.weights for side in sides])
-        for value, flags in player.overwritten.items():
-            flags.copy_(torch.tensor([overwrite == value for overwrite in overwrites]))
+        player: OverwritablePlayer | SeparatePlayers
+        if plays_stacked(sides[0].spec, team):
+            name = f"{half} {sides[0].architecture()}"
+            player = self._players.pop(name, None) or OverwritablePlayer(self._policy(sides[0], self.slots))
+            self._players = dict(list(self._players.items())[-_KEPT_PLAYERS:]) | {name: player}
+        else:
+            player = SeparatePlayers([OverwritablePlayer(self._policy(side, 1), False) for side in sides])
+        player.load([side.weights for side in sides], overwrites)
         return player
 
-    def play(self, bouts: Sequence[tuple[Pairing, int]]) -> tuple[dict[str, Player], Episodes]:
-        """One bout per slot, all of one architecture. The players last until the next call."""
-        pairings, blocks = zip(*padded(bouts, self.slots), strict=True)
+    def _policy(self, side: Trained, copies: int) -> Policy:
+        return side.policy(self.simulator.layout, self.simulator.device, copies)
+
+    def play(self, matches: Sequence[tuple[Pairing, int]]) -> tuple[dict[str, Player], Episodes]:
+        """One match per slot, all of one architecture. The players last until the next call."""
+        pairings, blocks = zip(*padded(matches, self.slots), strict=True)
         players = {
             team: self._player(
                 team, [p.sides[team] for p in pairings], [p.overwrite.get(team) for p in pairings]
@@ -154,9 +151,9 @@ class MatchRunner:
         episodes = episodes.view(-1, self.block)[list(blocks)].flatten()
         return players, first_episodes(self.loop, players, episodes)
 
-    def _mean_returns(self, bouts: Sequence[tuple[Pairing, int]]) -> Tensor:
+    def _mean_returns(self, matches: Sequence[tuple[Pairing, int]]) -> Tensor:
         """[slots, teams]."""
-        totals = episode_returns(self.play(bouts)[1])
+        totals = episode_returns((step.effect.reward, running) for step, running in self.play(matches)[1])
         means = torch.stack([totals[team].view(self.slots, -1).mean(1) for team in self.teams], 1)
         if not means.isfinite().all():
             raise UsageError(f"{self.simulator.task.name} gave a return that is not finite.")
@@ -173,7 +170,7 @@ class MatchRunner:
         for index, pairing in enumerate(pairings):
             shape = tuple(architecture(pairing.sides[team]) for team in self.teams)
             alike[shape] += [(index, block) for block in pairing.blocks]
-        rounds = [chunk for bouts in alike.values() for chunk in chunks(bouts, self.slots)]
+        rounds = [chunk for matches in alike.values() for chunk in chunks(matches, self.slots)]
         means = torch.full((len(rounds), self.slots, len(self.teams)), math.nan)
         shares = min(workers, len(rounds) // _ROUNDS_PER_WORKER)
 

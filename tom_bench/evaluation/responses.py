@@ -13,6 +13,7 @@ from tom_bench.evaluation.policies import Trained
 from tom_bench.launch import sizing
 from tom_bench.methods.base import Plain
 from tom_bench.rollout.players import Player, PolicyPlayer, ScriptPlayer
+from tom_bench.training.modes import plays_stacked
 from tom_bench.training.trainer import Trainer
 
 SEED = 2**31
@@ -51,13 +52,16 @@ class Responder:
         self._reusable: dict[str, _Reusable] = {}
 
     def _trainer(self, team: str, sides: list) -> Trainer:
+        stacked = isinstance(sides[0], Trained) and plays_stacked(sides[0].spec, team)
+
         def frozen(simulator: Simulator) -> Player:
             if isinstance(sides[0], str):
                 return ScriptPlayer(simulator, team, sides[0])
-            return PolicyPlayer(sides[0].policy(simulator.layout, self.device, len(sides)), self.compiled)
+            policy = sides[0].policy(simulator.layout, self.device, len(sides))
+            return PolicyPlayer(policy, self.compiled, traced=stacked)
 
         shape, kept = (architecture(sides[0]), len(sides)), self._reusable.get(team)
-        if kept and kept.shape == shape and isinstance(sides[0], Trained):
+        if kept and kept.shape == shape and stacked:
             kept.trainer.load_state_dict(kept.start)
         else:
             trainer = Trainer([self.spec] * len(sides), self.device, self.compiled, fixed={team: frozen})
@@ -70,6 +74,8 @@ class Responder:
         """What each of `sides`, which share an architecture, earns as `team` against its own response."""
         (other,) = set(self.runner.teams) - {team}
         size, pairings = min(len(sides), sizing.max_batch(self.spec, self.device)), []
+        if isinstance(sides[0], Trained) and not plays_stacked(sides[0].spec, team):
+            size = 1
         for chunk in chunks(sides, size):
             trainer = self._trainer(team, padded(chunk, size))
             while not trainer.finished:

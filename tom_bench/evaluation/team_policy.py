@@ -17,7 +17,7 @@ from tom_bench.evaluation.policies import finished_spec, read_teams, task_of
 class TeamPolicy(TensorDictModuleBase):
     """From `(team, "observation")`, [..., agents, size], to `(team, "action")` and the heads' outputs.
 
-    A GRU carries its memory from step to step in the same TensorDict, which TorchRL's environments hand on
+    A model carries its memory from step to step in the same TensorDict, which TorchRL's environments hand on
     without a primer, and clears it where `is_init`, which is optional, is set.
     Actions are sampled, as in training, unless TorchRL's exploration type says otherwise.
     """
@@ -34,19 +34,25 @@ class TeamPolicy(TensorDictModuleBase):
     def forward(self, data: TensorDictBase) -> TensorDictBase:
         own = data[self.team]
         observation = own[keys.OBSERVATION]
-        rows, width = observation.shape[:-1], self.policy.plan.width
+        rows, sizes = observation.shape[:-1], self.policy.memory_sizes
         inputs = {
-            key: own.get(kept, observation.new_zeros(*rows, width)) for key, kept in self.carried.items()
+            key: own.get(kept, observation.new_zeros(*rows, sizes[key])) for key, kept in self.carried.items()
         }
-        inputs[keys.OBSERVATION] = observation
+        if (legal := own.get("action_mask", own.get(keys.LEGAL, None))) is not None:
+            inputs[keys.LEGAL] = legal
+        inputs[keys.OBSERVATION] = observation.clone()
         if keys.IS_INIT in data:
             inputs[keys.IS_INIT] = data[keys.IS_INIT].unsqueeze(-1).expand(*rows, 1)
         elif ("info", keys.IS_INIT) in own.keys(include_nested=True):
             inputs[keys.IS_INIT] = own["info", keys.IS_INIT].bool()
         stacked = {key: value.reshape(1, -1, *value.shape[-2:]) for key, value in inputs.items()}
-        outputs = self.policy(TensorDict(stacked)).apply(lambda value: value.reshape(*rows, -1))
+        with self.policy.acting():
+            outputs = self.policy(TensorDict(stacked)).select(
+                *self.policy.out_keys, *self.carried, "next", strict=False
+            )
+        outputs = outputs.apply(lambda value: value.reshape(*rows, *value.shape[3:]))
 
-        actions = self.policy.distribution(outputs[keys.LOGITS])
+        actions = self.policy.distribution(outputs[keys.LOGITS], legal)
         action = actions.sample() if interaction_type() in (None, InteractionType.RANDOM) else actions.mode
         own.update({key: outputs[key] for key in (*self.policy.out_keys, *self.carried)})
         own.update({kept: outputs["next", key] for key, kept in self.carried.items()})
@@ -65,10 +71,10 @@ def load_policy(folder: str | Path, team: str | None = None, device: str = "cpu"
     for name, trained in read_teams(folder, spec).items():
         if team in (None, name):
             policy = trained.policy(layout, device).requires_grad_(False)
-            if keys.TRUTH in policy.in_keys:
+            if policy.reads_labels:
                 raise UsageError(
-                    f"The {name} team of {spec.baseline} reads the ground truth, so it cannot act without "
-                    "labels. It is a diagnostic: `play` can show it, by giving it the labels."
+                    f"The {name} team of {spec.baseline} reads the ground truth or a mind, so it cannot act "
+                    "without labels. It is a diagnostic: `play` can show it, by giving it the labels."
                 )
             modules.append(TeamPolicy(policy))
     return modules[0] if len(modules) == 1 else TensorDictSequential(*modules)

@@ -1,7 +1,7 @@
 """The method contract."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import torch
 from tensordict import TensorDictBase
@@ -10,23 +10,19 @@ from torch import Tensor, nn
 from tom_bench import keys
 from tom_bench.config.settings import Settings
 from tom_bench.models.heads import Blueprint
-from tom_bench.models.layers import run_mean, stack_settings
+from tom_bench.models.hooks import Hooks
 
 Rollout = dict[str, TensorDictBase]
 """By team, with batch [runs, time, envs]: what it saw, every output of its heads, and what it did."""
 
 
-class Method(nn.Module):
-    """What one team adds to MAPPO. Override any of `build`, `targets`, `losses` and `intrinsic_reward`.
+class Method(Hooks):
+    """What one team adds to its algorithm. Override any of `build`, `targets`, `losses`, `intrinsic_reward`.
 
-    Several runs train at once. So every tensor starts with a runs dimension, nothing may be pooled across
-    it, and each float in `self.options` is a [runs] tensor. The hooks are traced once and then replayed:
-    they keep no state in Python. They may draw with `torch.rand` and its kin, runs dimension first.
+    It is an ordinary module: every parameter that it keeps is optimised, and its buffers and plain attributes
+    are checkpointed.
     """
 
-    name: ClassVar[str]
-    version: ClassVar[int] = 1
-    description: ClassVar[str] = ""
     has_beliefs: ClassVar[bool] = False
     """Its heads write `keys.BELIEF`."""
     reads_others_beliefs: ClassVar[bool] = False
@@ -38,14 +34,11 @@ class Method(nn.Module):
     def __init__(
         self, plan: Blueprint, options: Sequence[Settings] = (), device: torch.device | str = "cpu"
     ) -> None:
-        """`options` has one entry per run; without any, the defaults."""
-        super().__init__()
-        self.plan = plan
-        self.options: Any = stack_settings(options or [self.Options()] * plan.runs, device)
+        super().__init__(plan, options, device)
         self.heads = nn.ModuleDict()
         """TensorDict modules that run in order before the actor, on the agent's own observation."""
         self.helpers = nn.ModuleDict()
-        """Networks used only in training. Each head and helper has its own gradient clip."""
+        """Networks used only in training. Each head and other network has its own gradient clip."""
         self.actor_inputs = {keys.OBSERVATION: plan.own.observation_size}
         """The keys that the actor reads, with their sizes."""
         self.build()
@@ -58,16 +51,12 @@ class Method(nn.Module):
         return {}
 
     def losses(self, batch: TensorDictBase) -> dict[str, Tensor]:
-        """Named [runs] terms. Those named `loss_*` are added to MAPPO's; the others are only logged."""
+        """Named [runs] terms. Those named `loss_*` are minimised, and the others are only logged."""
         return {}
 
     def intrinsic_reward(self, rollout: Rollout) -> Tensor:
         """[runs, time, envs, agents]: what is added to the task's reward, already weighted."""
         return torch.zeros_like(rollout[self.plan.team][keys.REWARD])
-
-    def mean(self, value: Tensor) -> Tensor:
-        """[runs, ...] -> [runs]."""
-        return run_mean(value, self.plan.runs)
 
 
 class Plain(Method):

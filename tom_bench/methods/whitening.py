@@ -1,5 +1,7 @@
 """A rival to the information penalty: decorrelate the residual from the beliefs (after Chen et al., 2020)."""
 
+from typing import Any
+
 import torch
 from tensordict import TensorDictBase
 from tensordict.nn import TensorDictModuleBase
@@ -8,6 +10,7 @@ from torch import Tensor, nn
 from tom_bench import keys
 from tom_bench.methods.first_order import FreeResidual
 from tom_bench.models.layers import Linear, from_columns, to_columns
+from tom_bench.models.per_agent import PerAgent, row
 
 RAW_RESIDUAL = "raw_residual"
 _JITTER = 1e-2  # Added to each variance, so that a direction that does not vary is not blown up.
@@ -56,8 +59,10 @@ class WhitenedResidual(FreeResidual):
         )
 
     def losses(self, batch: TensorDictBase) -> dict[str, Tensor]:
-        whitening = self.heads["whitening"]
-        assert isinstance(whitening, Whitening)
-        return super().losses(batch) | {
-            "loss_whitening": whitening.loss(batch[keys.BELIEF], batch[RAW_RESIDUAL])
-        }
+        head: Any = self.heads["whitening"]
+        belief, raw = batch[keys.BELIEF], batch[RAW_RESIDUAL]
+        if isinstance(head, PerAgent):
+            copies: Any = head.copies
+            each = [copy.loss(row(belief, agent), row(raw, agent)) for agent, copy in enumerate(copies)]
+            return super().losses(batch) | {"loss_whitening": torch.stack(each).mean(0)}
+        return super().losses(batch) | {"loss_whitening": head.loss(belief, raw)}

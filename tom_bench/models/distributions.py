@@ -11,6 +11,8 @@ from tom_bench.envs.actions import ActionSpace
 from tom_bench.envs.beliefs import log_softmax
 from tom_bench.tracing import streams
 
+NEVER = -1e9
+"""The logit of an action that is never taken. Unlike -inf, it can be multiplied by its probability."""
 _LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 
 
@@ -77,10 +79,11 @@ class Choices(Actions):
 
 
 class Gaussian(Actions):
-    """Independent normal controls. The task clamps them to its range."""
+    """Independent normal controls. The task clamps them to its range, and ignores those not in `used`."""
 
-    def __init__(self, logits: Tensor, space: ActionSpace) -> None:
+    def __init__(self, logits: Tensor, space: ActionSpace, used: Tensor | None = None) -> None:
         super().__init__(logits, space)
+        self.used = 1 if used is None else used
         self.loc, spread = logits.chunk(2, -1)
         self.log_scale = 2 * (spread / 2).tanh() - 0.7  # Starts near 0.5, and can neither vanish nor explode.
 
@@ -97,15 +100,16 @@ class Gaussian(Actions):
 
     def log_prob(self, action: Tensor) -> Tensor:
         error = (action - self.loc) * (-self.log_scale).exp()
-        return -(0.5 * error.square() + self.log_scale + _LOG_ROOT_TWO_PI).sum(-1)
+        return -((0.5 * error.square() + self.log_scale + _LOG_ROOT_TWO_PI) * self.used).sum(-1)
 
     def entropy(self) -> Tensor:
-        return (self.log_scale + 0.5 + _LOG_ROOT_TWO_PI).sum(-1)
+        return ((self.log_scale + 0.5 + _LOG_ROOT_TWO_PI) * self.used).sum(-1)
 
 
 def logits_size(space: ActionSpace) -> int:
     return 2 * space.size if space.continuous else sum(space.choices)
 
 
-def distribution(logits: Tensor, space: ActionSpace) -> Actions:
-    return (Gaussian if space.continuous else Choices)(logits, space)
+def distribution(logits: Tensor, space: ActionSpace, legal: Tensor | None = None) -> Actions:
+    """A policy's discrete logits already rule out what is not `legal`."""
+    return Gaussian(logits, space, legal) if space.continuous else Choices(logits, space)

@@ -1,19 +1,23 @@
 """The networks of a team, as TensorDict modules. Keys and shapes are in `tom_bench.keys`."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from tensordict import TensorDictBase
 from tensordict.nn import TensorDictModuleBase
-from torch import Tensor
+from torch import Tensor, nn
 from torchrl.modules import recurrent_mode
 
-from tom_bench import keys
+from tom_bench import catalog, keys
 from tom_bench.config.settings import PPO
 from tom_bench.envs.beliefs import BeliefSpace, join
 from tom_bench.envs.simulator import Layout, TeamLayout
-from tom_bench.models.layers import GRU, MLP
+from tom_bench.models.base import Model
+from tom_bench.models.layers import MLP, NormalisedMLP
+from tom_bench.models.seeding import own_stream
+from tom_bench.models.stacked import Mlp
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,8 @@ class Blueprint:
     runs: int = 1
     width: int = PPO().width
     model: str = "mlp"
+    """A model's name, or the path of its file."""
+    model_options: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def own(self) -> TeamLayout:
@@ -48,8 +54,9 @@ class Blueprint:
 class Network(TensorDictModuleBase):
     """From `inputs` (key -> size) to `size` numbers under `output`.
 
-    One that reads the observation is recurrent if the model is `gru`. It then takes one step per call, or
-    whole sequences along dimension 1 under TorchRL's `set_recurrent_mode`.
+    One that reads the observation is made of the team's model, and any other is an MLP, unless `model` names
+    a `Model` class. One with a memory takes one step per call, or whole sequences along dimension 1 under
+    TorchRL's `set_recurrent_mode`. An MLP has `depth` hidden layers, with LayerNorm if it is `normalised`.
     """
 
     def __init__(
@@ -60,16 +67,24 @@ class Network(TensorDictModuleBase):
         size: int,
         depth: int = 2,
         gain: float = 1.0,
+        model: type[Model] | None = None,
+        normalised: bool = False,
     ) -> None:
         super().__init__()
         self.inputs, self.output = list(inputs), output
         self.in_keys, self.out_keys = list(inputs), [output]
-        self.memory_key = keys.memory(output) if plan.model == "gru" and keys.OBSERVATION in inputs else None
+        options: Mapping[str, Any] = {}
+        if model is None and keys.OBSERVATION in inputs:
+            model, options = catalog.load_model(plan.model), plan.model_options
+        total = sum(inputs.values())
         self.body: Any
-        if self.memory_key:
-            self.body = GRU(plan.runs, sum(inputs.values()), plan.width, size, gain)
-        else:
-            self.body = MLP(plan.runs, [sum(inputs.values()), *[plan.width] * depth, size], gain)
+        with own_stream(output):
+            if model is None or model is Mlp:
+                sizes = [total, *[plan.width] * depth, size]
+                self.body = (NormalisedMLP if normalised else MLP)(plan.runs, sizes, gain)
+            else:
+                self.body = model.network(plan.runs, total, plan.width, size, gain, model.Options(**options))
+        self.memory_key = keys.memory(output) if getattr(self.body, "memory_size", 0) else None
 
     def compute(self, data: TensorDictBase) -> Tensor:
         parts = [data[key] for key in self.inputs]
@@ -79,7 +94,7 @@ class Network(TensorDictModuleBase):
             return self.body(x)
         memory = data.get(self.memory_key, None)
         if memory is None:
-            memory = x.new_zeros(*shape, self.body.width)
+            memory = x.new_zeros(*shape, self.body.memory_size)
         is_init = data.get(keys.IS_INIT, None)
         if is_init is None:
             is_init = x.new_zeros(*shape, 1, dtype=torch.bool)
@@ -90,6 +105,12 @@ class Network(TensorDictModuleBase):
 
     def forward(self, data: TensorDictBase) -> TensorDictBase:
         return data.set(self.output, self.compute(data))
+
+
+def memory_sizes(module: nn.Module) -> dict[str, int]:
+    """By key, the size of each memory that the networks inside `module` carry from step to step."""
+    networks = [part for part in module.modules() if isinstance(part, Network)]
+    return {network.memory_key: network.body.memory_size for network in networks if network.memory_key}
 
 
 def _observation(plan: Blueprint) -> dict[str, int]:
@@ -138,10 +159,33 @@ class SecondOrderHead(Network):
 class Critic(TensorDictModuleBase):
     """Each agent's value, from the task's full state."""
 
+    reads = keys.CRITIC_STATE
+
     def __init__(self, plan: Blueprint) -> None:
         super().__init__()
-        self.in_keys, self.out_keys = [keys.CRITIC_STATE], [keys.VALUE]
-        self.body = MLP(plan.runs, [plan.layout.critic_size, plan.width, plan.width, plan.own.agents])
+        self.in_keys, self.out_keys = [self.reads], [keys.VALUE]
+        inputs, outputs = self.sizes(plan)
+        with own_stream("critic"):
+            self.body = MLP(plan.runs, [inputs, plan.width, plan.width, outputs])
+
+    def sizes(self, plan: Blueprint) -> tuple[int, int]:
+        return plan.layout.critic_size, plan.own.agents
+
+    def value(self, data: TensorDictBase) -> Tensor:
+        """[..., agents]."""
+        return self.body(data[self.reads])
 
     def forward(self, data: TensorDictBase) -> TensorDictBase:
-        return data.set(keys.VALUE, self.body(data[keys.CRITIC_STATE]).unsqueeze(-1))
+        return data.set(keys.VALUE, self.value(data).unsqueeze(-1))
+
+
+class OwnCritic(Critic):
+    """Each agent's value, from its own present observation."""
+
+    reads = keys.OBSERVATION
+
+    def sizes(self, plan: Blueprint) -> tuple[int, int]:
+        return plan.own.observation_size, 1
+
+    def value(self, data: TensorDictBase) -> Tensor:
+        return super().value(data).squeeze(-1)

@@ -16,7 +16,6 @@ from torch import Tensor, nn
 from tom_bench.config.settings import Settings
 from tom_bench.kernels import cpu, cpu_mlp, cuda_mlp
 from tom_bench.models import recurrence
-from tom_bench.tracing import streams
 
 
 def scale(value: Tensor, weight: Tensor) -> Tensor:
@@ -56,14 +55,10 @@ def from_columns(columns: Tensor, like: Tensor) -> Tensor:
 class Linear(nn.Module):
     def __init__(self, runs: int, inputs: int, outputs: int, gain: float = math.sqrt(2)) -> None:
         super().__init__()
-        self.runs, self.gain = runs, gain
-        self.weight = nn.Parameter(torch.empty(runs, outputs, inputs))
+        self.runs = runs
+        drawn = [nn.init.orthogonal_(torch.empty(outputs, inputs), gain) for _ in range(runs)]  # type: ignore[arg-type]
+        self.weight = nn.Parameter(torch.stack(drawn))
         self.bias = nn.Parameter(torch.zeros(runs, outputs, 1))
-        self.draw([None] * runs)
-
-    def draw(self, generators: Sequence[torch.Generator | None]) -> None:
-        for weight, generator in zip(self.weight.data, generators, strict=True):
-            nn.init.orthogonal_(weight, self.gain, generator)  # type: ignore[arg-type]
 
     def forward(self, x: Tensor) -> Tensor:
         return from_columns(_through([self], to_columns(x, self.runs)), x)
@@ -107,12 +102,30 @@ class MLP(nn.Module):
         return from_columns(_through(self.layers, columns), x)
 
 
+class NormalisedMLP(MLP):
+    """An `MLP` with LayerNorm before each ReLU."""
+
+    def __init__(self, runs: int, sizes: Sequence[int], gain: float = 1.0) -> None:
+        super().__init__(runs, sizes, gain)
+        self.scales = nn.ParameterList(torch.ones(runs, size, 1) for size in sizes[1:-1])
+        self.shifts = nn.ParameterList(torch.zeros(runs, size, 1) for size in sizes[1:-1])
+
+    def forward(self, x: Tensor) -> Tensor:
+        columns = to_columns(x, self.runs)
+        for layer, gain, shift in zip(self.layers, self.scales, self.shifts, strict=False):
+            centred = (hidden := _through([layer], columns)) - hidden.mean(1, keepdim=True)
+            columns = (
+                centred * (centred.square().mean(1, keepdim=True) + 1e-5).rsqrt() * gain + shift
+            ).relu()
+        return from_columns(_through(self.layers[-1:], columns), x)
+
+
 class GRU(nn.Module):
     """A hidden layer, a GRU and an output layer."""
 
     def __init__(self, runs: int, inputs: int, width: int, outputs: int, gain: float = 1.0) -> None:
         super().__init__()
-        self.runs, self.width = runs, width
+        self.runs, self.memory_size = runs, width
         self.embed = Linear(runs, inputs, width)
         self.from_input = Linear(runs, width, 3 * width, 1.0)
         self.from_memory = Linear(runs, width, 3 * width, 1.0)
@@ -142,11 +155,3 @@ class GRU(nn.Module):
             self.from_memory.bias,
         )
         return from_columns(_through([self.output], hidden.flatten(2)), x)
-
-
-def draw_weights(module: nn.Module, seeds: Sequence[int], name: str) -> None:
-    """Draw each layer from its run's seed and its own name, so baselines share the layers that they can."""
-    for path, layer in module.named_modules():
-        if isinstance(layer, Linear):
-            keys = [streams.key("weights", seed, name, path) for seed in seeds]
-            layer.draw([torch.Generator().manual_seed(key) for key in keys])

@@ -1,30 +1,56 @@
 """Collecting an iteration's frames."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import torch
 from torch import Tensor
 
 from tom_bench import keys
+from tom_bench.envs.simulator import Snapshot
 from tom_bench.rollout.episodes import EpisodeLoop, Position, Step
 from tom_bench.rollout.players import Player, Tensors
 
+NEXT = "next_"
+"""Before a key, for its value in the state that a step reached."""
+
 
 def collect(
-    loop: EpisodeLoop, players: Mapping[str, Player], position: Position, episode_keys: Tensor, steps: int
+    loop: EpisodeLoop,
+    players: Mapping[str, Player],
+    position: Position,
+    episode_keys: Tensor,
+    steps: int,
+    next_keys: Mapping[str, Collection[str]] | None = None,
 ) -> tuple[dict[str, Tensors], Position]:
-    """Each team's frames, [time, runs * envs, ...], and where play has got to."""
+    """Each team's frames, [time, runs * envs, ...], and where play has got to.
+
+    `next_keys` is by team, as `Algorithm.next_keys`, and needs a loop that looks ahead.
+    """
     shared, own = [], {team: list[Tensors]() for team in players}
     for step in loop.play(players, position, episode_keys, steps):
         shared.append(_shared(step))
         for team, frames in own.items():
-            seen = {
-                keys.OBSERVATION: step.before.snapshot.observation[team],
-                keys.REWARD: step.effect.reward[team],
-            }
-            frames.append(step.outputs[team] | seen)
+            frame = step.outputs[team] | _seen(step.before.snapshot, team)
+            frame[keys.REWARD] = step.effect.reward[team]
+            if next_keys and (wanted := next_keys.get(team)):
+                frame |= _ahead(players[team], team, step, wanted, episode_keys)
+            frames.append(frame)
     common = _stack(shared)
     return {team: _stack(frames) | common for team, frames in own.items()}, step.after
+
+
+def _seen(snapshot: Snapshot, team: str) -> Tensors:
+    legal = {keys.LEGAL: snapshot.legal[team]} if team in snapshot.legal else {}
+    return {keys.OBSERVATION: snapshot.observation[team], **legal}
+
+
+def _ahead(player: Player, team: str, step: Step, wanted: Collection[str], draw: Tensor) -> Tensors:
+    """What the team would see, and what its player would make of that, if no episode had ended."""
+    (reached,) = step.effect.reached
+    found = _seen(reached, team)
+    if not {keys.OBSERVATION, keys.LEGAL}.issuperset(wanted):
+        found |= player.act(reached, torch.zeros_like(step.effect.done), step.after.memory[team], draw)[0]
+    return {NEXT + key: found[key] for key in wanted if key in found}
 
 
 def _shared(step: Step) -> Tensors:

@@ -32,6 +32,8 @@ class Effect(NamedTuple):
     terminated: Tensor
     done: Tensor
     critic_state: Tensor
+    reached: tuple[Snapshot, ...] = ()
+    """The whole snapshot, if the loop looks ahead."""
 
 
 class Step(NamedTuple):
@@ -46,17 +48,19 @@ Episodes = Iterator[tuple[Step, Tensor]]
 
 
 class EpisodeLoop:
-    def __init__(self, simulator: Simulator, compiled: bool = False) -> None:
-        self.simulator = simulator
+    def __init__(
+        self, simulator: Simulator, compiled: bool = False, traced: bool = True, looks_ahead: bool = False
+    ) -> None:
+        self.simulator, self.looks_ahead = simulator, looks_ahead
         self._advance: Callable[..., Any] = self._step_and_restart
-        if not simulator.untraceable:
+        if traced and not simulator.untraceable:
             self._advance = Stage(self._step_and_restart, compiled)
 
     def _step_and_restart(
         self, state: State, actions: Tensors, step_keys: Tensor, restart_keys: Tensor
     ) -> tuple[Snapshot, Effect]:
         snapshot, reward, terminated, done = self.simulator.step(state, actions, step_keys)
-        effect = Effect(reward, terminated, done, snapshot.critic_state)
+        effect = Effect(reward, terminated, done, snapshot.critic_state, (snapshot,) * self.looks_ahead)
         return self.simulator.restart(snapshot, done, restart_keys), effect
 
     def start(self, players: Mapping[str, Player], episode_keys: Tensor) -> Position:

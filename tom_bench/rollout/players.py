@@ -10,7 +10,7 @@ from tom_bench import keys
 from tom_bench.algorithms.policy import Policy
 from tom_bench.envs.simulator import Simulator, Snapshot
 from tom_bench.tracing import streams
-from tom_bench.tracing.randomness import KeyedRandomness
+from tom_bench.tracing.randomness import KeyedRandomness, seeded_globals
 from tom_bench.tracing.stage import Stage
 
 Tensors = dict[str, Tensor]
@@ -32,33 +32,55 @@ class Player(Protocol):
 
 
 class PolicyPlayer:
-    def __init__(self, policy: Policy, compiled: bool = False) -> None:
-        self.policy = policy
+    """Unless it is `traced`, the policy runs as plain Python, under generators that the step's key seeds."""
+
+    def __init__(self, policy: Policy, compiled: bool = False, traced: bool = True) -> None:
+        self.policy, self.traced = policy, traced
+        self.reads = [keys.OBSERVATION, keys.IS_INIT, keys.LEGAL, *filter(keys.is_label, policy.in_keys)]
         self._stage = Stage(self.decide, compiled)
 
     def blank_memory(self, batch: int) -> Tensors:
-        plan, weight = self.policy.plan, next(self.policy.parameters())
-        return {key: weight.new_zeros(batch, plan.own.agents, plan.width) for key in self.policy.memory_keys}
+        agents, like = self.policy.plan.own.agents, self.policy.method.progress
+        return {key: like.new_zeros(batch, agents, size) for key, size in self.policy.memory_sizes.items()}
+
+    def seen(self, snapshot: Snapshot, is_init: Tensor) -> Tensors:
+        """What the policy is shown, each [batch, ...]."""
+        team = self.policy.plan.team
+        shown = {
+            keys.OBSERVATION: snapshot.observation[team],
+            keys.IS_INIT: is_init,
+            keys.TRUTH: snapshot.truth,
+        }
+        shown |= snapshot.minds | ({keys.LEGAL: snapshot.legal[team]} if team in snapshot.legal else {})
+        return {key: shown[key] for key in self.reads if key in shown}
 
     def act(
         self, snapshot: Snapshot, is_init: Tensor, memory: Tensors, draw: Tensor
     ) -> tuple[Tensors, Tensors]:
-        return self._stage(snapshot.observation[self.policy.plan.team], snapshot.truth, is_init, memory, draw)
+        return self.respond(self.seen(snapshot, is_init), memory, draw)
+
+    def respond(self, seen: Tensors, memory: Tensors, draw: Tensor) -> tuple[Tensors, Tensors]:
+        if self.traced:
+            return self._stage(seen, memory, draw)
+        with seeded_globals(draw):
+            return self.decide(seen, memory, draw)
+
+    def inputs(self, seen: Tensors, memory: Tensors) -> TensorDict:
+        """A copy of `seen` and `memory`, in the shapes of `tom_bench.keys`, with the batch [runs, envs]."""
+        rows = {key: value.unsqueeze(1) if keys.is_label(key) else value for key, value in seen.items()}
+        rows |= memory | {keys.IS_INIT: seen[keys.IS_INIT].view(-1, 1, 1)}
+        runs = self.policy.plan.runs
+        return TensorDict({key: value.unflatten(0, (runs, -1)).clone() for key, value in rows.items()})
 
     @torch.no_grad()
-    def decide(
-        self, observation: Tensor, truth: Tensor, is_init: Tensor, memory: Tensors, draw: Tensor
-    ) -> tuple[Tensors, Tensors]:
-        policy, runs = self.policy, self.policy.plan.runs
-        inputs = {keys.OBSERVATION: observation, keys.IS_INIT: is_init.view(-1, 1, 1), **memory}
-        if keys.TRUTH in policy.in_keys:
-            inputs[keys.TRUTH] = truth.unsqueeze(1)
-        draw = draw.view(runs, -1)
-        with KeyedRandomness(streams.child(draw[:, 0], -1)):
-            data = policy(TensorDict({key: value.unflatten(0, draw.shape) for key, value in inputs.items()}))
+    def decide(self, seen: Tensors, memory: Tensors, draw: Tensor) -> tuple[Tensors, Tensors]:
+        policy, draw = self.policy, draw.view(self.policy.plan.runs, -1)
+        with policy.acting(), KeyedRandomness(streams.child(draw[:, 0], -1), strict=self.traced):
+            data = policy(self.inputs(seen, memory))
         # Agents before environments, so that compiled loops vectorise over the many and not over the few.
-        actions = policy.distribution(data[keys.LOGITS].transpose(1, 2).contiguous())
-        uniform = streams.uniform(streams.split(draw, observation.shape[1] * actions.draws))
+        legal = data[keys.LEGAL].transpose(1, 2) if keys.LEGAL in seen else None
+        actions = policy.distribution(data[keys.LOGITS].transpose(1, 2).contiguous(), legal)
+        uniform = streams.uniform(streams.split(draw, policy.plan.own.agents * actions.draws))
         action = actions.from_uniform(uniform.unflatten(-1, (-1, actions.draws)).transpose(1, 2))
         outputs = {key: data[key] for key in policy.out_keys}
         outputs |= {

@@ -1,4 +1,4 @@
-"""Find the first line of a task that keeps it from being traced, compiled and captured."""
+"""Find the first line of a task or a method that keeps it from being traced, compiled and captured."""
 
 import random
 import sys
@@ -17,6 +17,8 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 _READS = "Python reads a tensor's value"
+PACKAGE = Path(__file__).parent.parent
+_LIBRARIES = {"torch", "torchrl", "tensordict", "numpy", "pydantic"}
 _aten = torch.ops.aten
 
 
@@ -28,7 +30,7 @@ class _NoExports(TorchFunctionMode):
     """These never reach the dispatcher, so a trace would keep their first answer without complaint."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func in (Tensor.tolist, Tensor.numpy, Tensor.__array__):
+        if func in (Tensor.tolist, Tensor.numpy, Tensor.__array__, Tensor.__repr__, Tensor.__format__):
             raise Untraceable(_READS)
         return func(*args, **(kwargs or {}))
 
@@ -54,12 +56,16 @@ def why_untraceable(work: Callable[[], object]) -> str | None:
         with _NoExports(), _NoHostSyncs():
             work()
     except Exception as error:  # A real fault in the task is raised again by the first plain step.
-        cause = str(error).partition("\n")[0] or type(error).__name__
-        frame = task_frame(error)
-        return f"{cause} ({frame.filename}:{frame.lineno})" if frame else cause
+        return located(error)
     if _host_generators() != before:
         return f"it draws random numbers from Python or NumPy instead of torch ({_first_host_draw(work)})"
     return None
+
+
+def located(error: BaseException) -> str:
+    """The error's first line, and the user's own line behind it if there is one."""
+    cause, frame = str(error).partition("\n")[0] or type(error).__name__, task_frame(error)
+    return f"{cause} ({frame.filename}:{frame.lineno})" if frame else cause
 
 
 def _host_generators() -> tuple[object, ...]:
@@ -92,13 +98,18 @@ def _first_host_draw(work: Callable[[], object]) -> str:
 def _rank(filename: str) -> int:
     """3 for a user's own file, 2 for an installed task or scenario, 1 for VMAS's core, else 0."""
     path = Path(filename)
-    if path.is_relative_to(Path(__file__).parent.parent):
+    if path.is_relative_to(PACKAGE):
         return 2 if "_bundled" in path.parts else 0
     if not {"site-packages", "dist-packages"} & set(path.parts):
         return 0 if filename.startswith("<") or path.is_relative_to(sysconfig.get_path("stdlib")) else 3
-    if {"torch", "numpy", "pydantic"} & set(path.parts):
+    if _LIBRARIES & set(path.parts):
         return 0
     return 1 if {"vmas", "simulator"} <= set(path.parts) else 2
+
+
+def is_users(filename: str) -> bool:
+    """Whether this file is a user's own, and not a library's or this package's."""
+    return _rank(filename) == 3
 
 
 def task_frame(error: BaseException) -> traceback.FrameSummary | None:

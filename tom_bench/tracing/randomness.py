@@ -1,4 +1,4 @@
-"""Make the random calls in a task follow the engine's keys."""
+"""Make the random calls in a task or a method follow the engine's keys."""
 
 import math
 import random
@@ -13,45 +13,63 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from tom_bench.tracing import streams
 
+_KEYED = {"rand", "uniform", "randn", "normal", "randint", "bernoulli", "native_dropout"}
+
 
 class Unkeyed(Exception):
     """A random call that cannot be given to each environment apart."""
 
 
 class KeyedRandomness(TorchDispatchMode):
-    """Answers torch's random functions with row i drawn from `keys[i]` alone."""
+    """Answers torch's random functions with row i drawn from `keys[i]` alone. One key serves any shape.
 
-    def __init__(self, keys: Tensor) -> None:
+    A call that cannot be answered so raises `Unkeyed`, or if not `strict` goes to torch's own generator.
+    """
+
+    def __init__(self, keys: Tensor, strict: bool = True) -> None:
         super().__init__()
-        self.keys, self.used = keys, 0
+        self.keys, self.strict, self.used = keys, strict, 0
 
     def uniform(self, shape: Sequence[int]) -> Tensor:
-        if not shape or shape[0] != len(self.keys):
+        if len(self.keys) > 1 and (not shape or shape[0] != len(self.keys)):
             raise Unkeyed(f"a random draw of shape {tuple(shape)} does not have one row per environment")
-        count = math.prod(shape[1:])
+        count = math.prod(shape) // len(self.keys)
         self.used += count
-        return streams.uniform(streams.split(self.keys, count, self.used - count)).view(*shape)
+        return streams.uniform(streams.split(self.keys, count, self.used - count)).view(tuple(shape))
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         if torch.Tag.nondeterministic_seeded not in func.tags:
             return func(*args, **kwargs)
-        name = func.overloadpacket.__name__
-        given = dict(zip((argument.name for argument in func._schema.arguments), args, strict=False)) | kwargs
-        like = given.get("self")
-        if name.removesuffix("_like").rstrip("_") not in (
-            "rand",
-            "uniform",
-            "randn",
-            "normal",
-            "randint",
-        ) and (name != "bernoulli" or "p" in given):
+        schema = func._schema.arguments
+        given = dict(zip((argument.name for argument in schema), args, strict=False)) | kwargs
+        # Attention and recurrent layers count as random, although they draw only for their dropout.
+        dropouts = [argument.name for argument in schema if argument.name in ("dropout", "dropout_p")]
+        if dropouts and not (given.get(dropouts[0]) and given.get("train", True)):
+            return func(*args, **kwargs)
+        try:
+            return self._answer(func.overloadpacket.__name__, given)
+        except Unkeyed:
+            if self.strict:
+                raise
+            return func(*args, **kwargs)
+
+    def _answer(self, name: str, given: dict[str, Any]) -> Any:
+        if given.get("generator") is not None:
+            raise Unkeyed("it draws from a generator of its own")
+        if name == "randperm" and len(self.keys) == 1:
+            return streams.split(streams.child(self.keys[0], self._next_child()), given["n"]).argsort()
+        if name.removesuffix("_like").rstrip("_") not in _KEYED:
             raise Unkeyed(
                 f"torch's {name} has no per-environment form; use rand, randn, randint or bernoulli"
             )
         if name == "normal" and "size" not in given:
             raise Unkeyed("torch.normal of tensors has no per-environment form; use randn")
+        like = given.get("self", given.get("input"))
         drawn = self.uniform(given["size"] if like is None else like.shape)
+        if name == "native_dropout":
+            share = 0 if given["train"] is False else given["p"]
+            return like * (kept := drawn < 1 - share) / max(1 - share, 1e-12), kept
         if name.startswith("randint"):
             low = given.get("low", 0)
             drawn = (drawn * (given["high"] - low)).long() + low
@@ -60,21 +78,26 @@ class KeyedRandomness(TorchDispatchMode):
         elif name.startswith("uniform"):
             low = given.get("from", 0.0)
             drawn = drawn * (given.get("to", 1.0) - low) + low
-        elif name == "bernoulli":
-            drawn = drawn < like
+        elif name.startswith("bernoulli"):
+            drawn = drawn < given.get("p", like if name == "bernoulli" else 0.5)
         if like is not None and name.endswith("_"):
             return like.copy_(drawn)
         return drawn.to(given.get("dtype") or (drawn if like is None else like).dtype)
 
+    def _next_child(self) -> int:
+        self.used += 1
+        return self.used - 1
+
 
 @contextmanager
-def seeded_globals(keys: Tensor) -> Iterator[None]:
-    """Seed torch's, NumPy's and Python's own generators from the first key, and restore them afterwards."""
-    seed = int(keys[0]) % 2**32
+def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
+    """Seed torch's, NumPy's and Python's own generators, and restore them afterwards."""
+    seed %= 2**32
+    on_gpu = device is not None and device.type == "cuda"
     python_state, numpy_state = random.getstate(), np.random.get_state()
-    with torch.random.fork_rng([keys.device] if keys.is_cuda else []):
+    with torch.random.fork_rng([device] if on_gpu else []):
         torch.default_generator.manual_seed(seed)
-        if keys.is_cuda:
+        if on_gpu:
             torch.cuda.manual_seed(seed)
         random.seed(seed)
         np.random.seed(seed)
@@ -85,6 +108,11 @@ def seeded_globals(keys: Tensor) -> Iterator[None]:
             np.random.set_state(numpy_state)
 
 
+def seeded_globals(keys: Tensor) -> AbstractContextManager[None]:
+    """`seeded`, by the first of these keys."""
+    return seeded(int(keys[0]), keys.device)
+
+
 def fixed_globals(device: torch.device) -> AbstractContextManager[None]:
     """For building and probing a task, which must leave no mark on anyone's random numbers."""
-    return seeded_globals(torch.zeros(1, dtype=torch.long, device=device))
+    return seeded(0, device)

@@ -9,6 +9,7 @@ from torch import Tensor
 from tom_bench import keys
 from tom_bench.rollout.episodes import EpisodeLoop, Step, evaluation_keys, first_episodes
 from tom_bench.rollout.players import Player, Tensors
+from tom_bench.rollout.returns import episode_returns
 
 
 def evaluate(loop: EpisodeLoop, players: Mapping[str, Player], runs: int, episodes: int) -> Tensors:
@@ -28,11 +29,12 @@ def evaluate(loop: EpisodeLoop, players: Mapping[str, Player], runs: int, episod
 def _totals(loop: EpisodeLoop, teams: list[str], played: Iterator[tuple[Step, Tensor]]) -> Tensors:
     """[batch] sums over each environment's one episode."""
     columns: dict[tuple[str, str], list[Tensor]] = defaultdict(list)
+    rewards = []
     for step, running in played:
+        rewards.append((step.effect.reward, running))
         columns["", "running"].append(running)
         columns["", keys.TRUTH].append(step.before.snapshot.truth)
         for team in teams:
-            columns[team, keys.REWARD].append(step.effect.reward[team])
             if keys.BELIEF_LOGITS in step.outputs[team]:
                 columns[team, keys.BELIEF_LOGITS].append(step.outputs[team][keys.BELIEF_LOGITS])
     stacked = {key: torch.stack(values) for key, values in columns.items()}
@@ -40,7 +42,6 @@ def _totals(loop: EpisodeLoop, teams: list[str], played: Iterator[tuple[Step, Te
 
     space, per_agent = loop.simulator.layout.beliefs, {}
     for team in teams:
-        per_agent[f"{team}/return"] = stacked[team, keys.REWARD]
         if (logits := stacked.get((team, keys.BELIEF_LOGITS))) is not None:
             logits = (
                 logits.movedim(-1, 0).contiguous().movedim(0, -1)
@@ -49,4 +50,5 @@ def _totals(loop: EpisodeLoop, teams: list[str], played: Iterator[tuple[Step, Te
             if (accuracy := space.accuracy(space.from_logits(logits), truth)) is not None:
                 per_agent[f"{team}/belief_accuracy"] = accuracy
     totals = {name: torch.where(running, value.mean(-1), 0).sum(0) for name, value in per_agent.items()}
-    return {"episode_length": running.sum(0).float()} | totals
+    returns = {f"{team}/return": value for team, value in episode_returns(rewards).items()}
+    return {"episode_length": running.sum(0).float()} | returns | totals

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -13,17 +14,20 @@ from tom_bench.algorithms.policy import Policy
 from tom_bench.config.settings import RunSpec
 from tom_bench.envs.simulator import Simulator
 from tom_bench.errors import UsageError
-from tom_bench.models.heads import Critic
-from tom_bench.models.layers import draw_weights
+from tom_bench.models.weights import copied
 from tom_bench.rollout.collector import collect
 from tom_bench.rollout.episodes import EpisodeLoop
 from tom_bench.rollout.players import Player, PolicyPlayer, Tensors
 from tom_bench.store.formats import FORMAT, Metrics, Outcome
 from tom_bench.tracing import streams
+from tom_bench.tracing.compiler import can_compile
 from tom_bench.tracing.cuda import capture, side_by_side
 from tom_bench.tracing.graphs import flatten
+from tom_bench.tracing.randomness import seeded
+from tom_bench.tracing.stage import Stage, can_trace
 from tom_bench.training.curve import evaluate
 from tom_bench.training.learner import Learner
+from tom_bench.training.modes import choose_mode
 
 
 class Trainer:
@@ -41,15 +45,12 @@ class Trainer:
         spec, runs, self.compiled, self.traced = self.spec, len(specs), compiled, traced
         if self.device.type == "cuda":
             torch.cuda.set_device(self.device.index or 0)
-            torch.backends.cuda.matmul.allow_tf32 = True
+            torch.backends.cuda.matmul.fp32_precision = "tf32"
         task = catalog.load_task(spec.task.source)(**spec.task.options)
         simulator = Simulator(task, runs * spec.ppo.envs, self.device)
-        if simulator.untraceable and runs > 1:
-            raise UsageError(f"{spec.task.name} trains one run at a time, because {simulator.untraceable}.")
-        self.loop = EpisodeLoop(simulator, compiled)
-        self.notes = (
-            [f"{spec.task.name} steps uncompiled: {simulator.untraceable}"] if simulator.untraceable else []
-        )
+        mode = choose_mode(spec)
+        if runs > 1 and not mode.batched:
+            raise UsageError(f"These runs cannot train in one batch. {' '.join(mode.notes)}")
 
         self.players: dict[str, Player] = {}
         self.learners: dict[str, Learner] = {}
@@ -58,19 +59,15 @@ class Trainer:
                 self.players[team] = fixed[team](simulator)
                 continue
             policy = Policy.for_runs(specs, team, simulator.layout, self.device)
-            with torch.random.fork_rng([]):
-                critic = Critic(policy.plan)
-            draw_weights(critic, [run.seed for run in specs], f"{team} critic")
-            self.learners[team] = Learner(
-                policy, critic.to(self.device), [run.ppo for run in specs], compiled
-            )
-            self.players[team] = PolicyPlayer(policy, compiled)
+            staged = traced and mode.traces(team)
+            self.learners[team] = Learner(policy, partial(Stage, compiled=compiled) if staged else None)
+            self.players[team] = PolicyPlayer(policy, compiled, staged)
+        self._next_keys = {team: each.policy.algorithm.next_keys for team, each in self.learners.items()}
+        self.loop = EpisodeLoop(simulator, compiled, traced, looks_ahead=any(self._next_keys.values()))
 
-        all_traced = not simulator.untraceable and all(
-            isinstance(p, PolicyPlayer) for p in self.players.values()
-        )
-        self.captured = self.device.type == "cuda" and all_traced
-        self.mode = ("compiled" if compiled else "traced") + (", CUDA graph" if self.captured else "")
+        all_traced = all(getattr(player, "traced", False) for player in self.players.values())
+        self.captured = self.device.type == "cuda" and all_traced and not simulator.untraceable
+        self.notes: list[str] = []
         self._graphs: dict[tuple[str, ...], Callable[[], None]] = {}
         self._diagnostics: dict[str, Tensors] = {}
         self._logged: dict[str, Tensors] = {}
@@ -81,10 +78,20 @@ class Trainer:
         self._seeds = torch.tensor([streams.key("training", run.seed) for run in specs], device=self.device)
         self._position = self.loop.start(self.players, self._episode_keys(streams.child(self._seeds, -1)))
 
+    @property
+    def mode(self) -> str:
+        """How it runs, in words."""
+        if not (can_trace() and all(learner.traced for learner in self.learners.values())):
+            return "eager"
+        compiled = self.compiled and can_compile()
+        return ("compiled" if compiled else "traced") + (", CUDA graph" if self.captured else "")
+
     def reseed(self, specs: Sequence[RunSpec]) -> bool:
         """Start again on `specs`, keeping the traced code, if only their seeds are new."""
         old, new = ([run.model_dump(exclude={"seed"}) for run in runs] for runs in (self.specs, specs))
-        if old != new:
+        # Code that cannot be batched may keep what it drew from its seed anywhere, also inside a trace.
+        mode = choose_mode(self.spec)
+        if old != new or not (self.traced and all(map(mode.stacks, self.learners))):
             return False
         fresh = Trainer(specs, str(self.device))
         self.specs, self.spec = specs, specs[0]
@@ -102,7 +109,8 @@ class Trainer:
         if self.iteration == 0 and self.spec.evaluation.points:
             self._record(self.spec.evaluation.episodes)
         if not self.captured:
-            self._iterate(teams)
+            with seeded(streams.key("python", self.spec.seed, self.iteration), self.device):
+                self._iterate(teams)
         else:
             if teams not in self._graphs:
                 self._graphs[teams] = capture(partial(self._iterate, teams), self._tensors())
@@ -132,21 +140,28 @@ class Trainer:
     def _iterate(self, teams: tuple[str, ...]) -> None:
         """Everything here stays on the device, and changes only `_tensors`, in place."""
         draw, start = streams.child(self._seeds, self._clock), self._position
-        frames, end = collect(self.loop, self.players, start, self._episode_keys(draw), self.spec.ppo.steps)
-        progress = self._clock / self.spec.iterations
+        for learner in self.learners.values():
+            learner.set_progress(self._clock / self.spec.iterations)
+        episodes, steps = self._episode_keys(draw), self.spec.ppo.steps
+        frames, end = collect(self.loop, self.players, start, episodes, steps, self._next_keys)
         lessons = [
-            partial(self.learners[team].learn, frames, start.memory[team], streams.child(draw, 1), progress)
+            partial(self.learners[team].learn, frames, start.memory[team], streams.child(draw, 1))
             for team in teams
         ]
         self._diagnostics |= zip(teams, side_by_side(lessons, self.device), strict=True)
         self._clock += 1
         if self.captured:
-            torch._foreach_copy_(flatten(start), flatten(end))
+            for kept, new in zip(flatten(start), flatten(end), strict=True):
+                kept.copy_(new)
         else:
             self._position = end
 
     def _record(self, episodes: int) -> None:
-        columns = evaluate(self.loop, self.players, len(self.specs), episodes)
+        with ExitStack() as stack:
+            for learner in self.learners.values():
+                learner.set_progress(self._clock / self.spec.iterations)
+                stack.enter_context(learner.evaluating())
+            columns = evaluate(self.loop, self.players, len(self.specs), episodes)
         for team, diagnostics in self._logged.items():
             columns |= {f"{team}/train/{name}": value for name, value in diagnostics.items()}
         self._logged = {}
@@ -178,34 +193,35 @@ class Trainer:
         """What is stored of one run's policies."""
         return {
             "format": FORMAT,
-            "teams": {team: one.policy.weights(run) for team, one in self.learners.items()},
+            "teams": {
+                team: one.policy.weights(run, attributes=not one.traced)
+                for team, one in self.learners.items()
+            },
         }
 
-    def _named_tensors(self) -> dict[str, Any]:
+    def _named_position(self) -> dict[str, Any]:
         snapshot, is_init, memory = self._position
-        learners = {team: learner.tensors() for team, learner in self.learners.items()}
-        position = {"snapshot": snapshot._asdict(), "is_init": is_init, "memory": memory}
-        return {"clock": self._clock, "learners": learners, "position": position}
+        return {"snapshot": snapshot._asdict(), "is_init": is_init, "memory": memory}
 
     def _tensors(self) -> list[Tensor]:
-        return flatten(self._named_tensors())
+        learners = tuple(learner.tensors() for learner in self.learners.values())
+        return flatten((self._clock, learners, self._position))
 
     def state_dict(self) -> dict[str, Any]:
+        learners = {team: learner.state_dict() for team, learner in self.learners.items()}
+        tensors = {"clock": self._clock, "learners": learners, "position": self._named_position()}
         outcomes = [outcome.model_dump() for outcome in self._outcomes]
-        tensors = _copy_out({"tensors": self._named_tensors(), "logged": self._logged})
-        return {"iteration": self.iteration, "outcomes": outcomes, **tensors}
+        stored = copied({"tensors": tensors, "logged": self._logged})
+        return {"iteration": self.iteration, "outcomes": outcomes, **stored}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.iteration = state["iteration"]
+        self.iteration, tensors = state["iteration"], state["tensors"]
         self._outcomes = [Outcome(**outcome) for outcome in state["outcomes"]]
-        self._logged = _copy_out(state["logged"], self.device)
-        _copy_in(self._named_tensors(), state["tensors"])
-
-
-def _copy_out(tree: Any, device: torch.device | str = "cpu") -> Any:
-    if isinstance(tree, Tensor):
-        return tree.to(device, copy=True)
-    return {name: _copy_out(item, device) for name, item in tree.items()}
+        self._logged = copied(state["logged"], self.device)
+        self._clock.copy_(tensors["clock"])
+        for team, learner in self.learners.items():
+            learner.load_state_dict(tensors["learners"][team])
+        _copy_in(self._named_position(), tensors["position"])
 
 
 def _copy_in(tree: Any, source: Any) -> None:
@@ -213,5 +229,4 @@ def _copy_in(tree: Any, source: Any) -> None:
         tree.copy_(source)
     else:
         for name, item in tree.items():
-            if isinstance(item, Tensor) or item:
-                _copy_in(item, source[name])
+            _copy_in(item, source[name])

@@ -1,0 +1,123 @@
+"""PQN (Gallici et al., 2025): Q(λ) with LayerNorm and no replay. A team's Q is VDN's sum of its agents'."""
+
+import torch
+from pydantic import Field
+from tensordict import TensorDictBase
+from tensordict.nn import TensorDictModuleBase
+from torch import Tensor
+from torchrl.modules import VDNMixer
+
+from tom_bench import keys
+from tom_bench.algorithms.advantage import (
+    explained_variance,
+    generalized_advantage,
+    update_moments,
+    value_scale,
+)
+from tom_bench.algorithms.base import Algorithm, actor_depth, mean_over_learners
+from tom_bench.config.settings import Settings
+from tom_bench.envs.actions import one_hot
+from tom_bench.errors import UsageError
+from tom_bench.models.distributions import NEVER, logits_size, pick
+from tom_bench.models.heads import Network
+from tom_bench.models.layers import per_run
+
+
+def q_lambda(
+    reward: Tensor, next_best: Tensor, terminated: Tensor, done: Tensor, discount: Tensor, decay: Tensor
+) -> Tensor:
+    """Peng's Q(λ): Gₜ = rₜ + γ (λ Gₜ₊₁ + (1 - λ) max Q(sₜ₊₁, ·)). All [runs, time, ...], but the last two.
+
+    That is the λ-return of the value max Q, so GAE's scan computes it. Within an episode, a step's value is
+    the one that the step before it reached, and a step's own value cancels out of its return.
+    """
+    best = next_best.roll(1, 1)
+    return generalized_advantage(reward, best, next_best, terminated, done, discount, decay) + best
+
+
+def epsilon_greedy(values: Tensor, legal: Tensor, epsilon: Tensor) -> Tensor:
+    """[..., actions]: the log-probabilities of taking the best legal action, or with `epsilon` any one."""
+    best = one_hot(values.masked_fill(~legal, NEVER).argmax(-1), values.shape[-1])
+    chance = epsilon * legal / legal.sum(-1, keepdim=True) + (1 - epsilon) * best
+    return chance.log().clamp_min(NEVER)
+
+
+class PQN(Algorithm):
+    """An action with several digits, such as a move and a word, has the sum of its digits' values."""
+
+    name = "pqn"
+    description = "Q(λ) with LayerNorm and no replay, and VDN's sum over a team"
+    next_keys = (keys.ACTION_VALUE, keys.LEGAL)
+    unused_ppo = ("clip", "entropy", "gae_lambda")
+    moments: Tensor
+
+    class Options(Settings):
+        epochs: int = Field(4, ge=1, le=100, description="Passes over each iteration's frames")
+        minibatches: int = Field(8, ge=1, le=1_024, description="Updates per pass")
+        learning_rate: float = Field(2e-3, gt=0, description="Adam's first step size")
+        final_rate: float = Field(0.1, ge=0, le=1, description="Last step size, as a share of the first")
+        gradient_clip: float = Field(1.0, gt=0, description="Largest gradient norm of each network")
+        discount: float = Field(0.9, ge=0, le=1, description="Discount factor")
+        q_lambda: float = Field(0.65, ge=0, le=1, description="λ of Q(λ)")
+        final_epsilon: float = Field(0.05, ge=0, le=1, description="Share of random actions at the end")
+        exploration: float = Field(0.3, gt=0, le=1, description="Share of the budget in which ε falls from 1")
+
+    def actor(self, inputs: dict[str, int]) -> TensorDictModuleBase:
+        space = self.plan.own.actions
+        if space.continuous:
+            raise UsageError("pqn needs discrete actions. Use mappo or ippo on this task.")
+        depth = actor_depth(inputs)
+        return Network(self.plan, inputs, keys.ACTION_VALUE, logits_size(space), depth, 0.1, normalised=True)
+
+    def build(self) -> None:
+        self.mixer = VDNMixer(self.plan.own.agents, self.progress.device)
+        self.register_buffer("moments", torch.zeros(self.plan.runs, 3))
+
+    def epsilon(self) -> Tensor:
+        """[runs]."""
+        left = (1 - self.progress / self.options.exploration).clamp_min(0)
+        return self.exploring * (self.options.final_epsilon + (1 - self.options.final_epsilon) * left)
+
+    def _by_digit(self, data: TensorDictBase) -> list[tuple[Tensor, Tensor]]:
+        """For each digit of the action, [..., agents, choices]: its values, and which are legal."""
+        values, choices = data[keys.ACTION_VALUE], list(self.plan.own.actions.choices)
+        legal = data.get(keys.LEGAL, torch.ones_like(values, dtype=torch.bool))
+        return list(zip(values.split(choices, -1), legal.split(choices, -1), strict=True))
+
+    def logits(self, data: TensorDictBase) -> Tensor:
+        epsilon = per_run(self.epsilon(), data[keys.ACTION_VALUE])
+        return torch.cat(
+            [epsilon_greedy(q.detach(), legal, epsilon) for q, legal in self._by_digit(data)], -1
+        )
+
+    def team_value(self, digits: list[Tensor], data: TensorDictBase) -> Tensor:
+        """A value [..., agents] for each digit -> [..., 1]. Seats that a partner played are left out."""
+        values = torch.stack(digits).sum(0) * data.get(keys.LEARNS, 1)
+        return self.mixer(values.unsqueeze(-1))
+
+    def _taken(self, data: TensorDictBase) -> Tensor:
+        digits = zip(self._by_digit(data), self.plan.own.actions.digits(data[keys.ACTION]), strict=True)
+        return self.team_value([pick(values, digit) for (values, _), digit in digits], data)
+
+    def targets(self, frames: TensorDictBase) -> dict[str, Tensor]:
+        following, options = frames["next"], self.options
+        reward = following[keys.REWARD].mean(-1, keepdim=True)
+        # The network learns standardised returns, so that one step size suits rewards of any scale.
+        mean, spread = value_scale(self.moments, reward)
+        best = [values.masked_fill(~legal, NEVER).amax(-1) for values, legal in self._by_digit(following)]
+        ends = following[keys.TERMINATED].unsqueeze(-1), following[keys.DONE].unsqueeze(-1)
+        next_best = self.team_value(best, frames) * spread + mean
+        target = q_lambda(reward, next_best, *ends, options.discount, options.q_lambda)
+        taken = self._taken(frames) * spread + mean
+        self.moments = update_moments(self.moments, target)
+        mean, spread = value_scale(self.moments, target)
+        return {
+            keys.VALUE_TARGET: (target - mean) / spread,
+            "explained_variance": explained_variance(taken, target),
+            "q_value": self.mean(taken),
+            "epsilon": self.epsilon(),
+        }
+
+    def losses(self, batch: TensorDictBase) -> dict[str, Tensor]:
+        error = (self._taken(batch) - batch[keys.VALUE_TARGET]).square()
+        return {"loss_q": mean_over_learners(error, batch, self.plan.runs)}
