@@ -95,7 +95,7 @@ def logged(history):
 
 def read_offline(home):
     """The offline runs under `home`, by name, as wandb's own reader (`wandb leet inspect`) gives them."""
-    runs = {}
+    runs, names = {}, {}
     for log in sorted(home.glob("wandb/offline-run-*/*.wandb"), key=lambda path: path.stat().st_mtime_ns):
         command = [
             get_core_path(),
@@ -112,7 +112,8 @@ def read_offline(home):
             records[record["type"]].append(record[record["type"]])
         (start,) = records["run"]
         run = runs.setdefault(
-            start["display_name"],
+            # Only a run's first folder names it.
+            names.setdefault(start["run_id"], start.get("display_name")),
             SimpleNamespace(start=start, records=records, folders=[], points=[], summary={}),
         )
         assert start["run_id"] == run.start["run_id"], "a run was logged under two ids"

@@ -40,7 +40,9 @@ class Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             return
         status, reply = 200, {}
-        if self.command == "PUT":
+        if server.too_many(self.path, body):
+            status, reply = 429, {"error": "rate limit exceeded"}
+        elif self.command == "PUT":
             server.files[self.path.removeprefix("/storage/")] = body
         elif self.headers.get("Authorization") != "Basic " + base64.b64encode(f"api:{KEY}".encode()).decode():
             status, reply = 401, {"errors": [{"message": "user is not logged in"}]}
@@ -75,6 +77,7 @@ class StandIn(ThreadingHTTPServer):
         self.bodies, self.files, self.artifacts, self.committed = [], {}, {}, set()
         self.sweep, self.trials = None, []
         self.stream_status = 200
+        self.too_many = lambda path, body: False
         self.answering = threading.Event()
         self.answering.set()
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
@@ -125,6 +128,8 @@ class StandIn(ThreadingHTTPServer):
         bucket = {
             "id": name,
             "name": name,
+            "displayName": run.fields.get("displayName"),
+            "notes": run.fields.get("notes"),
             "config": run.fields["config"],
             "summaryMetrics": json.dumps(run.summary),
             "historyLineCount": len(run.history),

@@ -10,7 +10,10 @@ from tom_bench.text import printable
 
 OFFLINE_HINT = "or set WANDB_MODE=offline and send the results later with `tom-bench upload`"
 # These describe one run, and wandb would force them on every run of the process.
-ONE_RUN_VARIABLES = ("WANDB_RUN_ID", "WANDB_SWEEP_ID", "WANDB_SWEEP_PARAM_PATH", "WANDB_RESUME")
+ONE_RUN_VARIABLES = (
+    *("WANDB_RUN_ID", "WANDB_SWEEP_ID", "WANDB_SWEEP_PARAM_PATH", "WANDB_RESUME"),
+    *("WANDB_NAME", "WANDB_TAGS", "WANDB_RUN_GROUP", "WANDB_JOB_TYPE"),
+)
 
 
 def import_wandb() -> ModuleType:

@@ -3,6 +3,7 @@
 import csv
 import hashlib
 import threading
+import time
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -13,6 +14,7 @@ from tom_bench.tracking.client import import_wandb
 from tom_bench.tracking.entries import Entry
 from tom_bench.tracking.names import TAG_LIMIT, Target, fit
 from tom_bench.tracking.offline import OfflineRuns
+from tom_bench.tracking.receipts import Receipts
 
 wandb = import_wandb()
 
@@ -35,6 +37,8 @@ SETTINGS: dict[str, Any] = {
     # The stop button would otherwise interrupt the logging of every run.
     "stop_fn": lambda: None,
 }
+RELEASE_PAUSES = (0.05, 0.2, 1, 5)
+"""Seconds between attempts to open a run whose id wandb is still letting go of."""
 
 
 def _column(cells: tuple[str, ...]) -> list[Any]:
@@ -63,13 +67,20 @@ def _fingerprint(entry: Entry) -> str:
     return digest(asdict(entry) | {"name": None, "media": None, "files": contents})
 
 
+def _destination(target: Target) -> list[str | None]:
+    """Where runs end up. Without an entity, that depends on whose key it is."""
+    settings = wandb.setup().settings
+    return [settings.base_url, target.entity or settings.entity or settings.api_key, target.project]
+
+
 class Sender:
     """Different entries may be sent from different threads at once."""
 
-    def __init__(self, home: Path, target: Target, offline: bool) -> None:
-        """wandb keeps its files in `home`/wandb."""
+    def __init__(self, root: Path, home: Path, target: Target, offline: bool) -> None:
+        """`root` is the results folder, and wandb keeps its files in `home`/wandb."""
         self.home, self.target, self.offline = home, target, offline
         self._offline = OfflineRuns(self.home / "wandb") if offline else None
+        self._receipts = Receipts(root, _destination(target))
         self._open: dict[str, Any] = {}
         self._media_lock = threading.Lock()
 
@@ -78,11 +89,12 @@ class Sender:
         fingerprint = _fingerprint(entry)
         run = self._open.pop(entry.id, None)
         held = self._offline.receipt(self._id(entry)) if self._offline else None
-        if held and held.content == fingerprint:
+        sent = (held and held.content) if self._offline else self._receipts.content(self._id(entry))
+        if sent == fingerprint and not run:
             return
         if self._offline:
             self._offline.discard_torn(self._id(entry))
-        run = run or self._start(entry)
+        run = run or self._start(entry, known=bool(sent))
         try:
             # Online, wandb learns the server's last step on resuming, and drops any point up to it.
             for step in range(max(run.step, held.points if held else 0), len(entry.points)):
@@ -101,10 +113,13 @@ class Sender:
         run.finish(exit_code=int(entry.status != "finished"))
         # When the server refuses a run's data for good, wandb closes the run as usual and only logs it.
         log = Path(run.settings.log_internal)
-        if log.is_file() and b"filestream: fatal error" in log.read_bytes():
+        logged = log.read_bytes() if log.is_file() else b""
+        if b"filestream: fatal error" in logged:
             raise ConnectionError("the server refused some data")
         if self._offline:
             self._offline.add(Path(run.settings.sync_dir), run.id, len(entry.points), fingerprint)
+        elif b'"level":"ERROR"' not in logged:  # After any doubt, the next upload offers the run again.
+            self._receipts.add(run.id, fingerprint)
 
     def is_open(self, entry: Entry) -> bool:
         return entry.id in self._open
@@ -113,26 +128,48 @@ class Sender:
         """Offline folders are named by id alone, so each project gets its own ids. A trial's is W&B's."""
         return entry.id if entry.sweep_id else digest([entry.id, self.target.project])
 
-    def _start(self, entry: Entry) -> Any:
-        run = wandb.init(
-            entity=self.target.entity,
-            project=self.target.project,
-            id=self._id(entry),
-            name=fit(entry.name),
-            group=entry.group and fit(entry.group),
-            job_type=entry.job_type,
-            tags=[fit(tag, TAG_LIMIT) for tag in dict.fromkeys(entry.tags)],
-            config=entry.config,
-            dir=self.home,
-            mode="offline" if self.offline else "online",
-            resume="allow",
-            reinit="create_new",
-            settings=wandb.Settings(**SETTINGS, sweep_id=entry.sweep_id, use_dot_wandb=False),
-        )
+    def _start(self, entry: Entry, known: bool) -> Any:
+        """Labels are given only to a new run. On resuming, wandb would put them in place of the user's."""
+        labels = {
+            "name": fit(entry.name),
+            "group": entry.group and fit(entry.group),
+            "job_type": entry.job_type,
+            "tags": [fit(tag, TAG_LIMIT) for tag in dict.fromkeys(entry.tags)],
+        }
+        if self.offline:
+            run = self._init(entry, resume="allow", **{} if known else labels)
+        else:
+            try:
+                run = self._init(entry, resume="never", **labels)
+            except wandb.errors.UsageError:  # The server has this run already.
+                run = self._init(entry, resume="must")
         if not entry.files:
             run.define_metric("frames", hidden=True)
             run.define_metric("*", step_metric="frames", step_sync=False)
         return run
+
+    def _init(self, entry: Entry, **arguments: Any) -> Any:
+        pauses = iter(RELEASE_PAUSES)
+        while True:
+            try:
+                return wandb.init(
+                    entity=self.target.entity,
+                    project=self.target.project,
+                    id=self._id(entry),
+                    config=entry.config,
+                    dir=self.home,
+                    mode="offline" if self.offline else "online",
+                    reinit="create_new",
+                    settings=wandb.Settings(**SETTINGS, sweep_id=entry.sweep_id, use_dot_wandb=False),
+                    **arguments,
+                )
+            except Exception as error:
+                if "is in use" in str(error) and (pause := next(pauses, None)):
+                    time.sleep(pause)
+                    continue
+                # wandb would keep the id of a run that it failed to open, and refuse every later attempt.
+                wandb.setup().ensure_service().inform_finish(self._id(entry))
+                raise
 
     def _attach(self, run: Any, entry: Entry, fingerprint: str) -> None:
         media = {fit(key): _medium(path) for key, path in entry.media.items()}

@@ -28,8 +28,19 @@ def _say(kind: str, value: Any = None) -> None:
     os.write(1, f"{json.dumps([kind, value])}\n".encode())
 
 
-def _listen(finishing: threading.Event) -> None:
-    while os.read(0, 64):
+def _take_input() -> int:
+    """Move standard input to a descriptor of our own, and leave an empty one in its place.
+
+    On Windows, a library such as numpy inspects standard input as it loads, and hangs while a thread reads it.
+    """
+    own, empty = os.dup(0), os.open(os.devnull, os.O_RDONLY)
+    os.dup2(empty, 0)
+    os.close(empty)
+    return own
+
+
+def _listen(commands: int, finishing: threading.Event) -> None:
+    while os.read(commands, 64):
         finishing.set()
     os._exit(1)
 
@@ -57,9 +68,8 @@ def _mirror(root: Path, target: Target, live: bool, finishing: threading.Event) 
             return
     try:
         with FileLock(root / LOCK, timeout=-1 if live else POLL_SECONDS):
-            mirror = FolderSync(
-                root, Sender(home, target, offline), lambda done, total: _say("sent", [done, total])
-            )
+            sender = Sender(root, home, target, offline)
+            mirror = FolderSync(root, sender, lambda done, total: _say("sent", [done, total]))
             pause = POLL_SECONDS
             while live and not finishing.wait(pause):
                 # What fails now is tried again ever more rarely, and is reported if it fails at the end.
@@ -73,7 +83,7 @@ def _mirror(root: Path, target: Target, live: bool, finishing: threading.Event) 
 
 def main(root: str, target: str, pace: str) -> None:
     finishing = threading.Event()
-    threading.Thread(target=_listen, args=[finishing], daemon=True).start()
+    threading.Thread(target=_listen, args=[_take_input(), finishing], daemon=True).start()
     try:
         _mirror(Path(root), Target.parse(target), pace == "live", finishing)
     except UsageError as error:

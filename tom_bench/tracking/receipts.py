@@ -1,0 +1,37 @@
+"""What a W&B server is known to hold of a results folder, so that an upload sends only the rest."""
+
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from tom_bench.errors import UsageError
+from tom_bench.store.folder import digest, read, write
+from tom_bench.store.formats import FORMAT, Stored
+
+RECEIPTS = "wandb-sent.json"
+
+
+class _Sent(Stored):
+    format: int = FORMAT
+    runs: dict[str, str] = {}
+    """The digest of each run's content, by the digest of its id and its destination."""
+
+
+class Receipts:
+    """Runs may be added from several threads at once."""
+
+    def __init__(self, root: Path, destination: object) -> None:
+        """`destination` is plain data that tells apart servers, accounts and projects."""
+        self._path, self._destination = root / RECEIPTS, destination
+        self._lock, self._sent = threading.Lock(), _Sent()
+        with suppress(FileNotFoundError, UsageError):  # Sending everything again is slow, but safe.
+            self._sent = read(self._path, _Sent)
+
+    def content(self, run_id: str) -> str | None:
+        return self._sent.runs.get(digest([self._destination, run_id]))
+
+    def add(self, run_id: str, content: str) -> None:
+        """Stored at once, since an upload may be cut short at any moment."""
+        with self._lock:
+            self._sent.runs[digest([self._destination, run_id])] = content
+            write(self._path, self._sent)
