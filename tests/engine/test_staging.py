@@ -70,3 +70,27 @@ def test_simplifying_changes_no_digit_of_training(task, monkeypatch):
     simplified = weights(trained(specs))
     monkeypatch.setattr(stage, "simplify", lambda *whole: whole)
     assert torch.equal(weights(trained(specs)), simplified)
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"a": torch.arange(8.0), "b": torch.ones(4)},
+        {"b": torch.ones(4), "a": torch.arange(4.0)},
+        {"a": torch.arange(4.0), "c": torch.ones(4)},
+        {"a": torch.arange(4.0).double(), "b": torch.ones(4)},
+    ],
+    ids=["shape", "order", "names", "type"],
+)
+def test_other_arguments_get_a_trace_of_their_own(other):
+    calls = []
+
+    def function(values):
+        calls.append(None)
+        a = values["a"]
+        return a.sum() / len(a) - values.get("b", torch.zeros(4)), torch.ones(1, dtype=a.dtype)
+
+    staged, first = Stage(function, compiled=False), {"a": torch.arange(4.0), "b": torch.ones(4)}
+    results = [staged(values) for values in (first, other, first, other)]
+    assert len(calls) == 2
+    torch.testing.assert_close(results, [function(first), function(other)] * 2)
