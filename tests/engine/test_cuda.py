@@ -11,8 +11,8 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a G
 
 @pytest.mark.parametrize("sizes", [[13, 64, 64, 5], [20, 24, 33]])
 @pytest.mark.parametrize("tf32", [False, True])
-def test_the_fused_mlp_agrees_with_its_layers(sizes, tf32, monkeypatch):
-    monkeypatch.setattr(torch.backends.cuda.matmul, "allow_tf32", tf32)
+def test_the_fused_mlp_agrees_with_its_layers(sizes, tf32):
+    torch.backends.cuda.matmul.allow_tf32 = tf32  # Each trainer sets it again.
     torch.manual_seed(0)
     network = MLP(3, sizes)
     for parameter in network.parameters():

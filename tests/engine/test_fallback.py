@@ -2,6 +2,7 @@
 
 import ctypes
 import sys
+from functools import partial
 from importlib.util import find_spec
 from types import SimpleNamespace
 
@@ -61,10 +62,10 @@ def test_an_unusable_compiler(lines, monkeypatch, tmp_path, complaint, said):
 def test_a_pytorch_whose_compiler_has_another_name(lines, monkeypatch):
     without_halide(monkeypatch)
     monkeypatch.setenv("CXX", "true")
-    monkeypatch.setattr(torch, "_inductor", SimpleNamespace())
+    monkeypatch.setattr("torch._inductor.standalone_compile", None)
     assert_stages_are_right(compiled=True)
     (line,) = lines()
-    assert "standalone_compile" in line
+    assert line.startswith("The compiler is unusable")
 
 
 def test_one_graph_that_does_not_compile_leaves_the_others_compiled(lines, monkeypatch):
@@ -74,7 +75,7 @@ def test_one_graph_that_does_not_compile_leaves_the_others_compiled(lines, monke
         return lambda x: [torch.full_like(x, 7)]
 
     monkeypatch.setenv("CXX", "true")
-    monkeypatch.setattr(torch, "_inductor", SimpleNamespace(standalone_compile=compile_all_but_sines))
+    monkeypatch.setattr("torch._inductor.standalone_compile", compile_all_but_sines)
     x = torch.ones(2)
     assert torch.equal(Stage(torch.sin, compiled=True)(x), x.sin())
     assert Stage(torch.cos, compiled=True)(x).tolist() == [7, 7]
@@ -176,7 +177,9 @@ def test_trying_a_kernel_leaves_nothing_in_a_trace(triton):
 
 
 @pytest.mark.parametrize("precision", ["tf32", "ieee"])
-def test_the_kernels_follow_the_newer_setting_of_precision(triton, monkeypatch, precision):
-    monkeypatch.setattr(torch.backends.cuda.matmul, "fp32_precision", precision)
+def test_the_kernels_follow_the_newer_setting_of_precision(triton, request, precision):
+    choose = partial(setattr, torch.backends.cuda.matmul, "fp32_precision")
+    request.addfinalizer(partial(choose, torch.backends.cuda.matmul.fp32_precision))
+    choose(precision)
     assert fused(8)
     assert triton.launches == [("forward", precision), ("backward", precision)]

@@ -1,16 +1,16 @@
 """What to tell the user when work that had begun could not finish."""
 
-import errno
 import traceback
 from pathlib import Path
 
 from tom_bench import catalog
 from tom_bench.config.settings import RunSpec
 from tom_bench.errors import RESUME, UsageError
+from tom_bench.store.folder import is_full
 
 
 def full_disk(error: BaseException, root: Path) -> str | None:
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+    if isinstance(error, OSError) and is_full(error):
         return f"The disk is full ({error.strerror}), with results in {root}. Free some space. {RESUME}"
     return None
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tom_bench.config.settings import RunSpec
@@ -114,13 +115,19 @@ class Placement:
             return math.inf, "each job asks for what it needs"
         return size - self.process_bytes(compiled), where
 
-    def check_fits(self, batch: "Batch") -> None:
-        """Raise `UsageError` if `batch` would run out of memory even with no other beside it."""
-        room, where = self._room(batch.compiled)
-        if batch.memory_bytes <= room:
+    def fits(self, batch: "Batch") -> bool:
+        """Whether the memory suffices for `batch`, with no other beside it."""
+        return batch.memory_bytes <= self._room(batch.compiled)[0]
+
+    def check_fits(self, batch: "Batch", checkpoints: Path | None) -> None:
+        """Raise `UsageError` unless it does. A batch that has `checkpoints` keeps its size and its mode."""
+        if self.fits(batch):
             return
+        room, where = self._room(batch.compiled)
         needed = self.host_bytes(batch) if self.kind == "cpu" else batch.memory_bytes
-        if batch.memory_bytes <= self._room(compiled=False)[0]:
+        if checkpoints:
+            advice = f"Delete {checkpoints} to plan it anew and train it from the start"
+        elif batch.memory_bytes <= self._room(compiled=False)[0]:
             advice = "Use compile=false"
         elif batch.memory_bytes / len(batch.specs) <= room:
             advice = "Lower `batch`"

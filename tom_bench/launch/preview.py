@@ -7,6 +7,7 @@ from tom_bench.text import counted, show
 
 def summary(plan: Workload, placement: Placement) -> str:
     skipped = f"Skipping {counted(plan.done, 'run')} already done. " if plan.done else ""
+    skipped = "".join(f"{note}\n" for note in plan.notes) + skipped
     if not plan.batches:
         return f"{skipped}Nothing to train."
     runs = counted(sum(len(batch.specs) for batch in plan.batches), "run")

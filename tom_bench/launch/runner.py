@@ -63,18 +63,19 @@ def run(
     for note in notes:
         show(note)
     if dry_run:
-        preview(_plan(store, expansion.records, placement), placement)
+        preview(_plan(store, request, expansion.records, placement), placement)
         return None
     if request.slurm:
         from tom_bench.launch.slurm import check_available
 
         check_available(request.slurm, store.root)
     if not store.root.exists():
-        _plan(store, expansion.records, placement)  # Locking makes the folder, so refuse before that.
+        # Locking makes the folder, so a refusal must come before that.
+        _plan(store, request, expansion.records, placement)
     try:
         with ExitStack() as stack:
             stack.enter_context(store.lock())
-            plan = _plan(store, expansion.records, placement)
+            plan = _plan(store, request, expansion.records, placement)
             if wandb:
                 from tom_bench.tracking import follow
 
@@ -101,13 +102,15 @@ def _mode_notes(records: list[Record]) -> list[str]:
     return [note for spec in reversed(architectures.values()) for note in choose_mode(spec).notes]
 
 
-def _plan(store: Store, requested: list[Record], placement: "Placement") -> "Workload":
+def _plan(store: Store, sweep: sweeps.Sweep, requested: list[Record], placement: "Placement") -> "Workload":
     """Only what is still to train has to fit, so a small machine can report a large one's results."""
+    from tom_bench.launch.checkpoints import Checkpoints
     from tom_bench.launch.resuming import Workload
 
-    plan = Workload.make(store, requested, placement)
+    plan = Workload.make(store, requested, placement, sweep)
     for batch in plan.batches:
-        placement.check_fits(batch)
+        folder = batch.folder(store)
+        placement.check_fits(batch, folder if Checkpoints(folder).exist() else None)
     return plan
 
 

@@ -18,7 +18,7 @@ class _Model(NamedTuple):
     activations: int
     """Numbers kept for the backward pass, for each agent, frame and unit of width."""
     weights: int
-    """In all of a team's networks, as a multiple of the width squared."""
+    """In the hidden layers of all of a team's networks, as a multiple of the width squared."""
 
 
 _MODELS = {
@@ -55,7 +55,7 @@ def memory_bytes(spec: RunSpec) -> int:
     observed = sum(team.agents * team.observation_size for team in layout.teams.values())
     stored = observed + 2 * layout.critic_size + agents * (32 + 2 * (agents + 1) * layout.beliefs.size)
     numbers: float = 3 * stored * spec.frames_per_iteration
-    weights = {team: _weights(spec, team, own.agents) for team, own in layout.teams.items()}
+    weights = {team: _weights(spec, team, layout) for team in layout.teams}
     for team, own in layout.teams.items():
         settings, ppo = spec.settings_of(team), spec.ppo_of(team)
         if settings.fixed:
@@ -70,9 +70,11 @@ def memory_bytes(spec: RunSpec) -> int:
     return int(4 * numbers)
 
 
-def _weights(spec: RunSpec, team: str, agents: int) -> int:
-    sets = 1 if spec.settings_of(team).share else agents
-    return sets * _model(spec, team).weights * spec.ppo_of(team).width ** 2
+def _weights(spec: RunSpec, team: str, layout: Layout) -> int:
+    own, width = layout.teams[team], spec.ppo_of(team).width
+    inputs = 4 * own.observation_size + layout.critic_size
+    sets = 1 if spec.settings_of(team).share else own.agents
+    return sets * width * (_model(spec, team).weights * width + inputs)
 
 
 def gpu_bytes(device: str) -> int:

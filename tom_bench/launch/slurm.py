@@ -17,15 +17,15 @@ from tom_bench.config.sweeps import Slurm
 from tom_bench.errors import RunError, UsageError
 from tom_bench.launch import failures, gpus, job, slurm_commands
 from tom_bench.launch.batches import Batch
+from tom_bench.launch.checkpoints import ERROR, JOB, NOTES
 from tom_bench.launch.placement import Placement
 from tom_bench.launch.processes import prepare_worker
 from tom_bench.launch.progress import Progress
-from tom_bench.launch.resuming import JOB
 from tom_bench.store.folder import RECORD, Store, read, write_atomically
 from tom_bench.store.formats import Record
 from tom_bench.tracing import fallback
 
-NOTES, ERROR, LOGS = "notes.txt", "error.txt", "slurm"
+LOGS = "slurm"
 FIRST_POLL_SECONDS, POLL_SECONDS = 1, 30
 PATIENCE_SECONDS = 300
 """How long `squeue` may keep failing, as it does while the controller restarts, before the command ends."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from tom_bench.errors import UsageError
-from tom_bench.store.folder import digest
+from tom_bench.store.identity import digest
 from tom_bench.text import printable
 
 NAME_LIMIT, TAG_LIMIT = 128, 64

@@ -1,12 +1,11 @@
 """What a W&B server is known to hold of a results folder, so that an upload sends only the rest."""
 
 import threading
-from contextlib import suppress
 from pathlib import Path
 
-from tom_bench.errors import UsageError
-from tom_bench.store.folder import digest, read, write
+from tom_bench.store.folder import read_if_sound, write
 from tom_bench.store.formats import FORMAT, Stored
+from tom_bench.store.identity import digest
 
 RECEIPTS = "wandb-sent.json"
 
@@ -23,9 +22,9 @@ class Receipts:
     def __init__(self, root: Path, destination: object) -> None:
         """`destination` is plain data that tells apart servers, accounts and projects."""
         self._path, self._destination = root / RECEIPTS, destination
-        self._lock, self._sent = threading.Lock(), _Sent()
-        with suppress(FileNotFoundError, UsageError):  # Sending everything again is slow, but safe.
-            self._sent = read(self._path, _Sent)
+        self._lock = threading.Lock()
+        # Without the file everything is offered again, which is slow but safe.
+        self._sent = read_if_sound(self._path, _Sent) or _Sent()
 
     def content(self, run_id: str) -> str | None:
         return self._sent.runs.get(digest([self._destination, run_id]))

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from tom_bench.store.folder import digest
+from tom_bench.store.identity import digest
 from tom_bench.tracking.client import import_wandb
 from tom_bench.tracking.entries import Entry
 from tom_bench.tracking.names import TAG_LIMIT, Target, fit

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tom_bench.store.folder import StoredRun, read
+from tom_bench.store.folder import read
+from tom_bench.store.runs import Run
 from tom_bench.tracking.client import describe
 from tom_bench.tracking.comparison import comparison_entry, report_is_current, stored_files
 from tom_bench.tracking.entries import TRIAL, Entry, Trial, run_entry, trial_entry
@@ -22,7 +23,7 @@ class FolderSync:
         self._identities = Identities.load(root)
         self._identities.target = str(sender.target)
         self._stamps: dict[Path, list[int]] = {}
-        self._runs: dict[Path, StoredRun] = {}
+        self._runs: dict[Path, Run] = {}
         self._entries: dict[Path, Entry] = {}
         self._sent: dict[str, Entry] = {}
 
@@ -65,7 +66,7 @@ class FolderSync:
             status = path.stat()
             stamps.setdefault(path.parent, []).extend([status.st_ino, status.st_mtime_ns, status.st_size])
         changed = [folder for folder in stamps if stamps[folder] != self._stamps.get(folder)]
-        self._runs |= {folder: StoredRun.open(folder) for folder in changed}
+        self._runs |= {folder: Run.open(folder) for folder in changed}
         self._stamps = stamps
         return changed
 

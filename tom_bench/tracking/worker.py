@@ -31,7 +31,7 @@ def _say(kind: str, value: Any = None) -> None:
 def _take_input() -> int:
     """Move standard input to a descriptor of our own, and leave an empty one in its place.
 
-    On Windows, a library such as numpy inspects standard input as it loads, and hangs while a thread reads it.
+    On Windows, numpy inspects standard input as it loads, and hangs for as long as a thread is reading it.
     """
     own, empty = os.dup(0), os.open(os.devnull, os.O_RDONLY)
     os.dup2(empty, 0)
