@@ -11,11 +11,10 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from tests.results.synthetic import COMPARISONS, make_run, save, sweep
-from tom_bench import UsageError, load_results
+from tom_bench import UsageError, load_curves, load_results
 from tom_bench.cli import app
 from tom_bench.results import canvas, figures, marl_eval, measures, terminal
 from tom_bench.results.contents import Contents, all_tables
-from tom_bench.results.loading import load_curves
 from tom_bench.results.report import report
 from tom_bench.results.study import Study
 from tom_bench.results.table import Table

@@ -36,9 +36,11 @@ def _describe(result: dict[str, Any]) -> str:
     lines = [f"{result['task']}: means over {result['episodes']:,} episodes (± one standard error)"]
     lines += [f"  {name:<{max(map(len, rows))}}  {value}" for name, value in rows.items()]
     lines += [
-        f"The {team} team cannot act without labels, and was given the ground truth."
-        for team in result["given_labels"]
+        f"The {team} team cannot act without labels, and was given them." for team in result["given_labels"]
     ]
+    for team, options in result["trained_with"].items():
+        settings = " ".join(f"task.{key}={json.dumps(value)}" for key, value in options.items())
+        lines.append(f"The {team} team was trained under other options: {settings}.")
     return "\n".join(lines)
 
 
