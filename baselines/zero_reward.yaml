@@ -1,4 +1,4 @@
-description: "Control: the second-order baseline's tuned settings, without its reward."
+description: "Control: first-order, with any settings that a sweep gives the second-order baseline."
 method: first_order
 base: second_order
 control: true

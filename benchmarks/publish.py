@@ -14,7 +14,7 @@ from tom_bench.results.contents import all_tables
 from tom_bench.results.documents import verdicts_markdown
 from tom_bench.results.study import PAPER_BASELINES, Study
 from tom_bench.results.table import Table
-from tom_bench.results.verdicts import judge
+from tom_bench.results.verdicts import NO_VERDICT, judge
 from tom_bench.store.runs import Run
 
 ROOT = Path(__file__).parent.parent
@@ -52,18 +52,17 @@ def verdicts(sweep: str, *pairs: str) -> str:
 
 
 def differences(sweep: str) -> str:
-    """Every verdict of the sweep, with a row for each task or variant."""
-    columns = [(one.team, one.baseline, one.against) for one in study(sweep).comparisons]
-    rows = []
+    """Every verdict of the sweep that stands, with a row for each task or variant."""
+    cells: dict[tuple[str, str], str] = {}
     for section in study(sweep).sections:
-        cells = dict.fromkeys(columns)
         for one in judge(study(sweep), section):
-            text = Table("", [""], [[one.difference]]).text_rows()[0][0]
-            cells[one.comparison.team, one.comparison.baseline, one.comparison.against] = (
-                f"{text}, {one.outcome}"
-            )
-        rows.append([section.variant or section.task, *cells.values()])
-    return Table("", ["", *(f"{team}: {one} − {other}" for team, one, other in columns)], rows).markdown()
+            if one.outcome != NO_VERDICT:
+                asked, text = one.comparison, Table("", [""], [[one.difference]]).text_rows()[0][0]
+                column = f"{asked.team}: {asked.baseline} − {asked.against}"
+                cells[section.variant or section.task, column] = f"{text}, {one.outcome}"
+    places, columns = (dict.fromkeys(each) for each in zip(*cells, strict=True))
+    rows = [[place, *(cells.get((place, column)) for column in columns)] for place in places]
+    return Table("", ["", *columns], rows).markdown()
 
 
 def returns(sweep: str) -> str:

@@ -5,7 +5,6 @@ baselines:
   - first_order
   - second_order_good
   - second_order_adversary
-  - zero_reward
   - constant_reward
   - shuffled_reward
   - egocentric_reward
@@ -33,14 +32,6 @@ comparisons:
     baseline: second_order_adversary
     against: first_order
     question: Does the second-order reward help the adversary?
-  - team: good
-    baseline: second_order_good
-    against: zero_reward_good
-    question: Does the second-order reward help the good team, at equal PPO settings?
-  - team: adversary
-    baseline: second_order_adversary
-    against: zero_reward_adversary
-    question: Does the second-order reward help the adversary, at equal PPO settings?
   - team: good
     baseline: second_order_good
     against: constant_reward_good

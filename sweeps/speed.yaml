@@ -4,7 +4,7 @@ baselines: [no_belief]
 seeds: 4
 frames: 640_000
 schedule: simultaneous
-# The peers' settings, in place of the baseline's tuned ones.
+# The peers' settings, in place of the task's.
 ppo:
   entropy: 0.01
   clip: 0.2

@@ -1,6 +1,6 @@
-description: The search behind the four baselines' settings, with the same 32 draws for each.
+description: The search behind the PPO settings that every baseline shares. It tunes plain MAPPO alone.
 tasks: [physical_deception]
-baselines: [no_belief, first_order, second_order_good, second_order_adversary]
+baselines: [no_belief]
 seeds: 4
 evaluation:
   points: 0
@@ -12,4 +12,3 @@ search:
     ppo.entropy: {log_uniform: [2e-3, 5e-2]}
     ppo.clip: {uniform: [0.1, 0.3]}
     ppo.gae_lambda: {uniform: [0.8, 1]}
-    method.intrinsic_weight: {log_uniform: [0.05, 2]}

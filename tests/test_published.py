@@ -2,11 +2,14 @@ import re
 
 import pytest
 
-from benchmarks.publish import PAGES, ROOT, regenerated
+from benchmarks.publish import PAGES, ROOT, regenerated, study
+from tom_bench.catalog.files import bundled_yaml
 from tom_bench.config import sweeps
 from tom_bench.config.expansion import Expansion
 from tom_bench.results import reference
-from tom_bench.store.folder import Store
+from tom_bench.results.study import Study
+from tom_bench.results.verdicts import NO_VERDICT, judge
+from tom_bench.store.identity import portable
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -16,18 +19,46 @@ def test_the_docs_agree_with_the_shipped_results(page):
     assert regenerated(text) == text, "Run: python -m benchmarks.publish"
 
 
-@pytest.mark.parametrize(
-    "sweep", ["paper", "controls", "standard", "sensitivity_radius", "sensitivity_budget"]
-)
-def test_the_shipped_runs_are_those_that_the_sweep_would_train(sweep):
-    """A file's hash may move with a comment; its version and every setting may not."""
+SHIPPED = ["paper", "controls", "standard", "sensitivity_radius", "sensitivity_budget"]
+OWN_SETTINGS = re.compile(r"(second_order|(zero|constant|shuffled|egocentric)_reward)_(good|adversary)")
+"""The baselines whose shipped runs have PPO settings of their own. Training them again empties this."""
 
-    def settings(records):
-        digests = {"task": {"digest"}, "teams": {"__all__": {"digest"}}}
-        return sorted(record.spec.model_dump_json(exclude=digests) for record in records)
 
-    shipped = [run.record for run in Store(reference.SHIPPED / sweep).runs()]
-    assert settings(shipped) == settings(Expansion(sweeps.load(sweep, {})).records)
+@pytest.mark.parametrize("sweep", SHIPPED)
+def test_the_shipped_runs_are_those_that_the_sweep_would_train_but_for_some_ppo_settings(sweep):
+    shipped = {run.key: run.spec for run in study(sweep).runs if "zero_reward" not in run.spec.baseline}
+    specs = [record.spec for record in Expansion(sweeps.load(sweep, {})).records]
+    assert len(specs) == len(shipped)
+    standard = {spec.task.name: spec.ppo for spec in specs}
+    for spec in specs:
+        then = shipped[spec.task.name, spec.variant, spec.baseline, spec.seed]
+        assert spec.ppo == standard[spec.task.name]
+        assert (then.ppo != spec.ppo) == bool(OWN_SETTINGS.fullmatch(spec.baseline))
+        assert portable(then.model_copy(update={"ppo": spec.ppo})) == portable(spec)
+
+
+@pytest.mark.parametrize("sweep", [*SHIPPED, None])
+def test_a_shipped_verdict_is_given_exactly_where_the_ppo_settings_are_equal(sweep):
+    whole = study(sweep) if sweep else Study.load(with_reference=True)
+    seen = set()
+    for section in whole.sections:
+        for verdict in judge(whole, section):
+            names = verdict.comparison.baseline, verdict.comparison.against
+            if set(names) <= section.arms.keys():
+                first, second = (section.arms[name].first.spec.ppo for name in names)
+                assert (verdict.outcome != NO_VERDICT) == (first == second), names
+                seen.add(first == second)
+    assert seen == {True, False}
+
+
+def test_no_bundled_file_gives_or_tunes_ppo_settings_for_one_baseline():
+    for path in bundled_yaml("baseline").values():
+        assert not re.search(r"\bppo[.:]", path.read_text(encoding="utf-8")), path.name
+    for name in bundled_yaml("sweep"):
+        sweep = sweeps.load(name, {})
+        assert not any("ppo." in key for entry in sweep.entries for key in entry.settings), name
+        if sweep.space.tuning and any("ppo." in key for key in sweep.space.points()[0]):
+            assert [entry.baseline.name for entry in sweep.entries] == ["no_belief"], name
 
 
 def test_the_shipped_results_stay_small():

@@ -229,3 +229,18 @@ def test_an_untraceable_task_with_continuous_actions_and_a_fault_in_its_drawing(
     reading, ignoring = analyses(root)["second_order", 0], analyses(root)["oracle_belief", 1]
     assert reading.interventions["good"]["action_change_true"] > 0.1 and reading.crossplay
     assert list(ignoring.interventions["good"].values()) == pytest.approx([0] * 4, abs=1e-4)
+
+
+@pytest.mark.parametrize("loss", ["empty", "gone"])
+def test_a_lost_member_of_the_panel_costs_the_others_nothing_that_was_stored(analysed, loss):
+    before = analyses(analysed)
+    if loss == "empty":
+        (folder(analysed, "first_order", 0) / POLICY).write_bytes(b"")
+        (line,) = analyse(analysed, "cpu", ["crossplay"])
+        assert "trains this one run again" in line
+        assert analyses(analysed) == before
+    else:
+        for seed in range(3):
+            shutil.rmtree(folder(analysed, "first_order", seed))
+        assert analyse(analysed) == []
+        assert all(each.panel and each == before[key] for key, each in analyses(analysed).items())

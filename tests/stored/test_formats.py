@@ -1,4 +1,6 @@
+import errno
 import json
+import os
 import shutil
 
 import pytest
@@ -7,14 +9,20 @@ from pydantic import create_model
 import tom_bench
 from tests.stored import released
 from tom_bench import catalog
+from tom_bench.config import overrides, sweeps
+from tom_bench.config.expansion import Expansion
 from tom_bench.config.settings import PPO, CoPlayer, Plugin, RunSpec, TeamSettings
 from tom_bench.errors import UsageError
 from tom_bench.launch.batches import Batch, PendingBatches
 from tom_bench.launch.checkpoints import Checkpoints
+from tom_bench.launch.placement import Placement
+from tom_bench.launch.resuming import Workload
 from tom_bench.rollout.saved import read_policy
 from tom_bench.store import identity
 from tom_bench.store.folder import ANALYSIS, POLICY, RECORD, Store, read, write
-from tom_bench.store.formats import FORMAT, Record
+from tom_bench.store.formats import FORMAT, Manifest, Record
+from tom_bench.tracking.entries import run_entry
+from tom_bench.tracking.identity import Identities
 from tom_bench.training.trainer import Trainer
 
 RUN = "runs/physical_deception/second_order_good/seed-0"
@@ -46,7 +54,8 @@ def test_an_interrupted_folder_resumes_with_the_settings_that_it_began_with(tmp_
     root = released.copy("interrupted", tmp_path)
     status, printed = command(*released.LINE.split(), "--out", root)
     assert status == 0
-    assert "2 resumed" in printed
+    assert "Resuming 2 runs" in printed
+    assert "second_order_good on physical_deception: ppo.learning_rate=0.009244" in printed
     assert trained == [
         *(("second_order_good", index) for index in (5, 6, 7)),
         *(("second_order_adversary", index) for index in range(8)),
@@ -72,6 +81,77 @@ def test_a_finished_folder_trains_and_measures_nothing_though_its_task_was_edite
     assert "Not evaluated" not in printed
     assert released.contents(root / "runs") == before
     assert (root / "report/index.html").exists()
+
+
+def test_new_seeds_take_the_stored_settings_and_a_request_for_others_is_refused(tmp_path, command):
+    root = released.copy("finished", tmp_path)
+    # This is the task's standard value, so only the command line shows that the user asked for it.
+    status, printed = command(*released.LINE.split(), "ppo.clip=0.2038", "--out", root)
+    assert status == 2
+    assert "second_order_good on physical_deception with ppo.clip=0.2822, not ppo.clip=0.2038" in printed
+    clips = {spec.baseline: spec.ppo.clip for spec in planned(root, "seeds=3")}
+    assert clips == {"first_order": 0.2038, "second_order_good": 0.2822, "second_order_adversary": 0.1837}
+
+
+def planned(root, *arguments, sweep="quick"):
+    """The runs that repeating the released command, with more `arguments`, would train."""
+    typed = overrides.parse(released.LINE.split()[2:-1]) | overrides.parse(arguments)
+    request = sweeps.load(sweep, {key: value for key, value in typed.items() if value is not None})
+    work = Workload.make(
+        Store(root), Expansion(request).records, Placement.choose(request.keys, None), request
+    )
+    return [spec for batch in work.batches for spec in batch.specs]
+
+
+def rename_baseline(root, old, new, source):
+    for run in Store(root).runs():
+        if run.spec.baseline == old:
+            shutil.rmtree(run.folder)
+            run.record.spec = run.spec.model_copy(update={"baseline": new})
+            run.record.provenance["baseline"] = source
+            write(Store(root).folder(run.spec) / RECORD, run.record)
+
+
+def test_a_users_baseline_keeps_what_it_inherited_but_an_edit_to_its_file_is_refused(tmp_path):
+    root, file = released.copy("interrupted", tmp_path), tmp_path / "mine.yaml"
+    rename_baseline(root, "second_order_adversary", "mine", str(file))
+    file.write_text("base: second_order_adversary\ngood: first_order")
+    assert {spec.ppo.clip for spec in planned(root, f"baselines={file}")} == {0.1837}
+    (record,) = root.glob("runs/*/mine/seed-0/run.json")
+    record.write_text(record.read_text().replace('"frames":0', '"frames":8'))
+    file.write_text(file.read_text() + "\nppo: {clip: 0.3}")
+    with pytest.raises(UsageError, match="never overwritten or mixed"):
+        planned(root, f"baselines={file}")
+
+
+def test_a_sweep_finishes_the_baselines_that_it_no_longer_lists(tmp_path):
+    root = released.copy("interrupted", tmp_path)
+    rename_baseline(root, "second_order_adversary", "zero_reward_adversary", "zero_reward_adversary")
+    write(root / "store.json", Manifest(sweeps=["controls"]))
+    specs = planned(root, "baselines=null", "seeds=2", "compile=false", sweep="controls")
+    assert [spec.seed for spec in specs if spec.baseline == "zero_reward_adversary"] == [0, 1]
+
+
+def test_a_full_disk_during_the_report_advises_no_other_folder(tmp_path, command, monkeypatch):
+    def full(descriptor):
+        if any((root / "report").glob(".*.partial")):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    root = released.copy("finished", tmp_path)
+    monkeypatch.setattr(os, "fsync", full)
+    monkeypatch.setattr("tom_bench.results.documents.render", lambda _: {})
+    for arguments in ([*released.LINE.split(), "--out", root], ["report", root]):
+        status, printed = command(*arguments)
+        assert status == 1
+        assert "Free some space" in printed
+        assert "--out" not in printed
+
+
+def test_a_copy_without_wandb_json_gets_the_ids_that_format_1_gave(tmp_path):
+    runs = Store(released.folder("finished")).runs()
+    ids = [Identities().of_run(run.spec, run_entry(run), settled=True) for run in runs]
+    # The release gave these to first_order's and second_order_good's seed 0.
+    assert (ids[0], ids[4]) == ("1989347518d02375", "9b84510c205d5080")
 
 
 def test_a_folder_reports_and_plays_what_it_stored(tmp_path, command):

@@ -6,10 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.tracking.folders import spec, store
+from tests.stored import released
+from tests.tracking.folders import read_offline, spec, store, write_report
 from tests.tracking.stand_in import KEY
 from tom_bench.config.settings import PPO
 from tom_bench.errors import UsageError
+from tom_bench.store.folder import RECORD, Store, write
 from tom_bench.store.runs import Run
 from tom_bench.tracking import client, follow, upload
 from tom_bench.tracking.entries import run_entry
@@ -96,3 +98,20 @@ def test_error_reporting_is_off_unless_the_user_chose(monkeypatch, before, after
 def test_the_commands_do_not_import_wandb():
     code = "import sys, tom_bench.cli, tom_bench.tracking; sys.exit('wandb' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def ids(root):
+    return {key: each.id for key, each in Identities.load(root).runs.items()}
+
+
+def test_a_format_1_folder_is_uploaded_under_the_ids_that_it_has(tmp_path, offline):
+    root = released.copy("finished", tmp_path)
+    # As if the runs had been begun under these ids, and their records since written in today's format.
+    (root / "wandb.json").write_bytes((released.folder("interrupted") / "wandb.json").read_bytes())
+    for run in Store(root).runs():
+        write(run.folder / RECORD, run.record)
+    write_report(root)
+    assert upload(root)
+    expected = ids(released.folder("finished"))
+    assert ids(root) == expected
+    assert set(expected.values()) < {run.start["run_id"] for run in read_offline(root).values()}

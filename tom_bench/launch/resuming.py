@@ -147,12 +147,16 @@ class Workload:
                 f"or delete {batch.folder(self.store)} to train it again from the start."
             )
 
+    def set_aside(self) -> None:
+        """Rename the damaged files, so that nothing else reads them. The caller holds the folder's lock."""
+        for damage in self.damage:
+            set_aside(damage.path)
+
     def commit(self) -> None:
         """Write the plan into the folder, whose lock the caller holds."""
         for folder in self.obsolete:
             (folder / RECORD).unlink()
-        for damage in self.damage:
-            set_aside(damage.path)
+        self.set_aside()
         if self.batches:
             write(self.store.checkpoints / PENDING, PendingBatches(batches=self.batches + self.waiting))
         for record in self.records:
