@@ -15,6 +15,7 @@ from tom_bench.config.settings import PPO, CoPlayer, Plugin, RunSpec, TeamSettin
 from tom_bench.errors import UsageError
 from tom_bench.launch.batches import Batch, PendingBatches
 from tom_bench.launch.checkpoints import Checkpoints
+from tom_bench.launch.conflicts import RunIndex
 from tom_bench.launch.placement import Placement
 from tom_bench.launch.resuming import Workload
 from tom_bench.rollout.saved import read_policy
@@ -236,6 +237,17 @@ def test_every_path_can_move_and_none_is_part_of_a_name():
     assert first.name == second.name != third.name
     hashes = {"good.algorithm file hash": "rulerule", "good.model file hash": "netnet"}
     assert hashes.items() <= identity.training_settings(here).items()
+
+
+def test_a_hash_from_before_packages_counted_is_completed_and_then_guards_them():
+    old = with_files_in("/here")
+    new, edited = (
+        old.model_copy(update={"task": old.task.model_copy(update={"digest": f"mazemaze+{packages}"})})
+        for packages in ("one", "two")
+    )
+    assert RunIndex([old]).conflict(new) is None
+    assert RunIndex([new]).relocated(old) == new
+    assert "before its file was edited" in RunIndex([new]).conflict(edited)
 
 
 def test_format_1_weights_are_checked_by_their_archive_and_by_the_analysis(tmp_path):

@@ -35,7 +35,7 @@ class RunIndex:
                 return (
                     f"version {old.version} of the {kind} {new.name}, which is now at version {new.version}"
                 )
-            if old.digest != new.digest and not (old.bundled and new.bundled):
+            if not (old.same_code(new) or (old.bundled and new.bundled)):
                 return f"the {kind} {new.name} as it was before its file was edited"
         return None
 

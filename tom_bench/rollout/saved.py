@@ -67,7 +67,7 @@ def check_unchanged(stored: Plugin, loaded: type, kind: str) -> None:
             f"The run was trained with version {stored.version} of the {kind} {stored.name}, "
             f"which is now at version {now.version}."
         )
-    if not stored.bundled and now.digest != stored.digest:
+    if not stored.bundled and not stored.same_code(now):
         raise UsageError(f"{catalog.file_of(loaded)} has been edited since the run began.")
 
 
@@ -126,8 +126,11 @@ def read_policy(folder: Path) -> dict[str, Any]:
 def _were_analysed(weights: str, folder: Path, spec: RunSpec) -> bool:
     """Format 1 stored no checksum, but its analysis holds hashes of the weights that were measured."""
     inputs = (read_if_sound(folder / ANALYSIS, Analysis) or Analysis()).inputs
-    task = plugin_settings("task", spec.task)
-    expected = {analysis_inputs(weights, task, "", version) for version in range(1, ANALYSIS_VERSION + 1)}
+    # The task's hash may have gained a part for its packages since the analysis was made.
+    first = spec.task.model_copy(update={"digest": spec.task.digest.partition("+")[0]})
+    tasks = [plugin_settings("task", task) for task in (spec.task, first)]
+    versions = range(1, ANALYSIS_VERSION + 1)
+    expected = {analysis_inputs(weights, task, "", version) for task in tasks for version in versions}
     return "self_play" not in inputs or not expected.isdisjoint(inputs.values())
 
 

@@ -97,6 +97,8 @@ class MindAccuracy(Stored):
     true_belief: float | None = None
     false_belief: float | None = None
     """Where the mind in question is itself wrong. Order 1 is about the world, so it has neither case."""
+    untrained: "MindAccuracy | None" = None
+    """What the same probe reads from the same networks before any training."""
 
 
 class Analysis(Stored):

@@ -65,13 +65,18 @@ def sources(spec: RunSpec) -> dict[tuple[str, str], Source]:
 
 def relocated(spec: RunSpec, found: dict[tuple[str, str], Source]) -> RunSpec:
     """`spec`, with its files where `found`, the `sources` of some other runs, has them."""
-    moves = {old.source: found.get(key, old).source for key, old in sources(spec).items()}
-    if all(old == new for old, new in moves.items()):
+    moves = {}
+    for key, old in sources(spec).items():
+        new = found.get(key, old)
+        # Format 1 hashed fewer of a plug-in's files. It takes the fuller hash, so that later edits show.
+        fuller = (
+            isinstance(old, Plugin) and isinstance(new, Plugin) and not old.bundled and old.same_code(new)
+        )
+        if (place := (new.source, new.digest if fuller else old.digest)) != (old.source, old.digest):
+            moves[old.source] = dict(zip(("source", "digest"), place, strict=True))
+    if not moves:
         return spec
-    moved = _as_data(
-        spec, lambda each: each.model_copy(update={"source": moves.get(each.source, each.source)})
-    )
-    return RunSpec.model_validate(moved)
+    return RunSpec.model_validate(_as_data(spec, lambda each: each.model_copy(update=moves.get(each.source))))
 
 
 def plugin_settings(prefix: str, plugin: Plugin) -> dict[str, Any]:
