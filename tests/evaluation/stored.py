@@ -5,7 +5,7 @@ import torch
 from tests.engine import specs
 from tom_bench import catalog, layout_of
 from tom_bench.algorithms.policy import Policy
-from tom_bench.evaluation.policies import Trained
+from tom_bench.rollout.saved import Trained
 from tom_bench.store.folder import MANIFEST, POLICY, RECORD, Store, write
 from tom_bench.store.formats import FORMAT, Manifest, Outcome, Record
 

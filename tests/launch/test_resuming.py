@@ -10,6 +10,7 @@ import torch
 import tom_bench
 from tom_bench.store.folder import Store
 from tom_bench.store.formats import FORMAT
+from tom_bench.training.modes import Mode
 from tom_bench.training.trainer import Trainer
 
 RUN = "run tiny.yaml --out out"
@@ -271,3 +272,21 @@ def test_a_new_baseline_is_compared_with_first_order_and_a_diagnostic_is_not(com
         ("good", "idea_good", "first_order"),
     ]
     assert manifest.diagnostics == ["oracle_belief_good"]
+
+
+def test_a_baseline_that_reads_the_truth_is_a_diagnostic_though_its_file_does_not_say_so(command, iterations):
+    Path("peek.yaml").write_text("method: oracle_belief")
+    iterations.stop = 0
+    command(f"{RUN} baselines=[first_order,peek.yaml:good]")
+    manifest = Store(Path("out")).manifest()
+    assert (manifest.diagnostics, manifest.comparisons) == (["peek_good"], [])
+
+
+def test_runs_that_should_never_have_shared_a_batch_start_again_alone(
+    command, interrupted, iterations, monkeypatch
+):
+    monkeypatch.setattr("tom_bench.launch.resuming.choose_mode", lambda _: Mode(batched=False, teams={}))
+    status, printed = command(f"{RUN} seeds=2 batch=1")
+    assert status == 0
+    assert "starts again" in printed
+    assert iterations == [([seed], index) for seed in (0, 1) for index in range(8)]

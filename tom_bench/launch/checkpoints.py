@@ -10,6 +10,7 @@ from typing import Any
 from tom_bench.store.folder import Damaged, remove_partial_files, set_aside
 from tom_bench.store.formats import FORMAT
 from tom_bench.tensor_files import load_tensors, save_tensors
+from tom_bench.training.checkpoint_formats import from_format_1
 
 PENDING = "batches.json"
 LOCK, JOB, NOTES, ERROR = "lock", "job.txt", "notes.txt", "error.txt"
@@ -39,7 +40,7 @@ class Checkpoints:
             with suppress(Damaged):
                 content = load_tensors(path)
                 if content.get("batch") == self.folder.name and isinstance(content.get("state"), dict):
-                    return content["state"]
+                    return from_format_1(content["state"]) if content["format"] == 1 else content["state"]
             # Otherwise the next save would put it in the sound one's place.
             set_aside(path)
             say(f"{path} is damaged. Going back to the {'one before' if self.exist() else 'start'}.")

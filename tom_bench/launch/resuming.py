@@ -7,8 +7,7 @@ from tom_bench.config.sweeps import Sweep
 from tom_bench.errors import UsageError
 from tom_bench.launch import batches, checkpoints, recovery
 from tom_bench.launch.batches import Batch, PendingBatches
-from tom_bench.launch.checkpoints import JOB as JOB
-from tom_bench.launch.checkpoints import PENDING, Checkpoints
+from tom_bench.launch.checkpoints import JOB, PENDING, Checkpoints
 from tom_bench.launch.conflicts import Continuation, RunIndex
 from tom_bench.launch.placement import Placement
 from tom_bench.store.folder import (
@@ -24,6 +23,7 @@ from tom_bench.store.folder import (
 )
 from tom_bench.store.formats import Manifest, Outcome, Record
 from tom_bench.text import counted
+from tom_bench.training.modes import choose_mode
 
 LISTED = 10
 """Most lines of one kind that the notes spell out."""
@@ -126,12 +126,17 @@ class Workload:
     ) -> None:
         """Train a batch of an earlier command now, leave it waiting, or drop it."""
         folders = [self.store.folder(spec) for spec in batch.specs]
-        alike = [f not in wanted or wanted[f].spec == s for f, s in zip(folders, batch.specs, strict=True)]
         if not begun:
-            if all(alike) and wanted.keys() >= set(folders) and _still_suits(batch, placement):
+            same = [wanted[folder].spec for folder in folders if folder in wanted] == batch.specs
+            if same and _still_suits(batch, placement):
                 self.batches.append(batch)
         elif not any(folder in wanted and folder not in ended for folder in folders):
             self.waiting.append(batch)
+        elif not _may_share(batch):
+            self.notes.append(
+                f"{batch} starts again. An earlier release trained these runs together, which their code "
+                "does not allow, so their checkpoint cannot be trusted."
+            )
         elif batch.device == placement.kind:
             self.batches.append(batch)
             self.resumed += len(batch.specs)
@@ -189,4 +194,8 @@ def _still_suits(batch: Batch, placement: Placement) -> bool:
     keys = placement.keys
     small_enough = len(batch.specs) <= (keys.batch or len(batch.specs))
     same_mode = keys.compile in ("auto", batch.compiled) and keys.trace == batch.traced
-    return batch.device == placement.kind and same_mode and small_enough
+    return batch.device == placement.kind and same_mode and small_enough and _may_share(batch)
+
+
+def _may_share(batch: Batch) -> bool:
+    return len(batch.specs) == 1 or choose_mode(batch.specs[0]).batched

@@ -84,7 +84,7 @@ def finished_spec(folder: Path) -> RunSpec:
 
 def check_plugins(spec: RunSpec, kinds: Container[str] = KINDS) -> None:
     for kind, plugin in spec.plugins():
-        if kind in kinds and (kind in KINDS[:2] or not plugin.bundled):
+        if kind in kinds:
             check_unchanged(plugin, catalog.load(kind, plugin.source), kind)
 
 

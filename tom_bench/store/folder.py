@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from tom_bench.config.settings import RunSpec
 from tom_bench.errors import UsageError
 from tom_bench.store.formats import FORMAT, Manifest, Record, Stored
-from tom_bench.store.identity import digest as digest
 from tom_bench.store.migrations import migrate
 
 if TYPE_CHECKING:
@@ -126,15 +125,6 @@ def _folder_name(name: str) -> str:
         return name
     plain = re.sub(r"[^a-z0-9_]+", "_", name.lower())[:40]
     return f"{plain}-{hashlib.sha256(name.encode()).hexdigest()[:10]}"
-
-
-@dataclass
-class StoredRun:
-    @staticmethod
-    def open(folder: Path) -> "Run":
-        from tom_bench.store.runs import Run
-
-        return Run.open(folder)
 
 
 @dataclass(frozen=True)
