@@ -38,7 +38,7 @@ def test_the_shipped_runs_are_those_that_the_sweep_would_train_but_for_some_ppo_
 
 
 @pytest.mark.parametrize("sweep", [*SHIPPED, None])
-def test_a_shipped_verdict_is_given_exactly_where_the_ppo_settings_are_equal(sweep):
+def test_a_shipped_verdict_is_withdrawn_exactly_where_the_ppo_settings_differ(sweep):
     whole = study(sweep) if sweep else Study.load(with_reference=True)
     seen = set()
     for section in whole.sections:
@@ -46,7 +46,8 @@ def test_a_shipped_verdict_is_given_exactly_where_the_ppo_settings_are_equal(swe
             names = verdict.comparison.baseline, verdict.comparison.against
             if set(names) <= section.arms.keys():
                 first, second = (section.arms[name].first.spec.ppo for name in names)
-                assert (verdict.outcome != NO_VERDICT) == (first == second), names
+                assert verdict.obstacle.startswith("Withdrawn") == (first != second), names
+                assert first == second or verdict.outcome == NO_VERDICT
                 seen.add(first == second)
     assert seen == {True, False}
 

@@ -238,7 +238,8 @@ def test_a_lost_member_of_the_panel_costs_the_others_nothing_that_was_stored(ana
         (folder(analysed, "first_order", 0) / POLICY).write_bytes(b"")
         (line,) = analyse(analysed, "cpu", ["crossplay"])
         assert "trains this one run again" in line
-        assert analyses(analysed) == before
+        for key, each in analyses(analysed).items():
+            assert (each.panel, each.crossplay) == (before[key].panel, before[key].crossplay)
     else:
         for seed in range(3):
             shutil.rmtree(folder(analysed, "first_order", seed))

@@ -12,6 +12,7 @@ from tests.tracking.stand_in import KEY
 from tom_bench.config.settings import PPO
 from tom_bench.errors import UsageError
 from tom_bench.store.folder import RECORD, Store, write
+from tom_bench.store.identity import digest
 from tom_bench.store.runs import Run
 from tom_bench.tracking import client, follow, upload
 from tom_bench.tracking.entries import run_entry
@@ -114,4 +115,6 @@ def test_a_format_1_folder_is_uploaded_under_the_ids_that_it_has(tmp_path, offli
     assert upload(root)
     expected = ids(released.folder("finished"))
     assert ids(root) == expected
-    assert set(expected.values()) < {run.start["run_id"] for run in read_offline(root).values()}
+    # W&B knows a run by a hash of the folder's id and the project, as it did in format 1.
+    sent = {run.start["run_id"] for run in read_offline(root).values()}
+    assert {digest([each, "project"]) for each in expected.values()} < sent

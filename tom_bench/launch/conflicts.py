@@ -1,6 +1,6 @@
 """Which settings a results folder's runs must share, and what happens when a request's differ."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 
 from tom_bench import catalog
@@ -39,15 +39,18 @@ class RunIndex:
                 return f"the {kind} {new.name} as it was before its file was edited"
         return None
 
-    def conflict(self, spec: RunSpec) -> str | None:
+    def conflict(self, spec: RunSpec, given: Container[str] = ()) -> str | None:
         """How these runs differ from `spec` in something that they must share."""
         if edit := self.edit(spec):
             return edit
         other = next((self.runs[key] for key in _groups(spec) if key in self.runs), None)
         if other is None:
             return None
-        for key, (before, now) in _differences(other, spec).items():
+        differences = _differences(other, spec)
+        # The setting to name is one that the user gave, if there is one, as a changed default is no obstacle.
+        for key in sorted(differences, key=lambda key: _bare(key) not in given):
             if other.baseline == spec.baseline or key.startswith(SHARED):
+                before, now = differences[key]
                 return f"{other.baseline} on {other.task.name} with {key}={before}, not {key}={now}"
         return None
 
@@ -59,6 +62,16 @@ class RunIndex:
 def _groups(spec: RunSpec) -> list[tuple[str, ...]]:
     """From the runs that must be most like `spec` to those that need be least so."""
     return [(spec.task.name, spec.baseline, spec.variant), (spec.task.name, spec.baseline), (spec.task.name,)]
+
+
+def _bare(key: str) -> str:
+    return describing.split_team(key)[1]
+
+
+def given_keys(sweep: Sweep | None, *records: Record) -> set[str]:
+    """The settings that were not left to their defaults, each without its team."""
+    keys = [each.partition("=")[0] for record in records for each in record.off_standard]
+    return set(map(_bare, [*keys, *(sweep.settings | sweep.overrides if sweep else ())]))
 
 
 def _differences(old: RunSpec, new: RunSpec) -> dict[str, tuple[str, str]]:
@@ -123,12 +136,10 @@ class Continuation:
         """Whether the two differ only in settings that the user left to their defaults both times."""
         if old.spec == new.spec or RunIndex([old.spec]).edit(new.spec):
             return False
-        given = {each.partition("=")[0] for each in old.off_standard + new.off_standard}
-        given |= (self.sweep.settings | self.sweep.overrides).keys() if self.sweep else set()
-        given = {describing.split_team(key)[1] for key in given}
+        given = given_keys(self.sweep, old, new)
         changed = {key: before for key, (before, _) in _differences(old.spec, new.spec).items()}
         for key, before in changed.items():
-            if describing.split_team(key)[1] in given or not (before == UNSET or _was_default(key, old, new)):
+            if _bare(key) in given or not (before == UNSET or _was_default(key, old, new)):
                 return False
         if changed:
             values = " ".join(f"{key}={before}" for key, before in changed.items())

@@ -68,14 +68,11 @@ def train(
         trainer = make_trainer(batch.specs, device, batch.compiled, batch.traced)
         if state := checkpoints.load(listener.say):
             trainer.load_state_dict(state)
-        frames, said = len(batch.specs) * batch.specs[0].frames_per_iteration, 0
+        frames = len(batch.specs) * batch.specs[0].frames_per_iteration
         listener.reached(name, trainer.iteration * frames, trained=False)
         saved = time.monotonic()
         while not trainer.finished:
             trainer.advance()
-            for note in trainer.notes[said:]:
-                listener.say(note)
-            said = len(trainer.notes)
             listener.reached(name, trainer.iteration * frames)
             stopping = should_stop()
             if not trainer.finished and (stopping or time.monotonic() - saved >= checkpoint_seconds):

@@ -8,7 +8,7 @@ from tom_bench.errors import UsageError
 from tom_bench.launch import batches, checkpoints, recovery
 from tom_bench.launch.batches import Batch, PendingBatches
 from tom_bench.launch.checkpoints import JOB, PENDING, Checkpoints
-from tom_bench.launch.conflicts import Continuation, RunIndex
+from tom_bench.launch.conflicts import Continuation, RunIndex, given_keys
 from tom_bench.launch.placement import Placement
 from tom_bench.store.folder import (
     ANALYSIS,
@@ -69,7 +69,7 @@ class Workload:
 
         kept = RunIndex(stored[folder].spec for folder in sorted(valued))
         for record in requested:
-            if conflict := kept.conflict(record.spec):
+            if conflict := kept.conflict(record.spec, given_keys(sweep, record)):
                 raise UsageError(
                     f"{store.root} holds results of {conflict}. They are never overwritten or mixed: "
                     "go back to what they used, or give another folder with --out."
@@ -194,7 +194,13 @@ def _still_suits(batch: Batch, placement: Placement) -> bool:
     keys = placement.keys
     small_enough = len(batch.specs) <= (keys.batch or len(batch.specs))
     same_mode = keys.compile in ("auto", batch.compiled) and keys.trace == batch.traced
-    return batch.device == placement.kind and same_mode and small_enough and _may_share(batch)
+    return (
+        batch.device == placement.kind
+        and same_mode
+        and small_enough
+        and _may_share(batch)
+        and placement.fits(batch)
+    )
 
 
 def _may_share(batch: Batch) -> bool:

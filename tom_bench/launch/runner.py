@@ -76,6 +76,7 @@ def run(
         with ExitStack() as stack:
             stack.enter_context(store.lock())
             plan = _plan(store, request, expansion.records, placement)
+            plan.set_aside()
             if wandb:
                 from tom_bench.tracking import follow
 
