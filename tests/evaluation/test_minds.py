@@ -7,12 +7,13 @@ import pytest
 import torch
 
 from tests.evaluation import stored
-from tom_bench import keys, layout_of, make_scenario
+from tom_bench import keys, layout_of, load_results, make_scenario
 from tom_bench.envs.beliefs import BeliefSpace, Binary, Categorical, Continuous
 from tom_bench.envs.simulator import Layout
+from tom_bench.evaluation.analysis import analyse
 from tom_bench.evaluation.beliefs import Means, second_order_errors
-from tom_bench.evaluation.matches import MatchRunner
-from tom_bench.evaluation.minds import MindMeter, accuracy, mind_accuracies
+from tom_bench.evaluation.matches import MatchRunner, Pairing
+from tom_bench.evaluation.minds import MindMeter, MindReader, accuracy, mind_accuracies
 from tom_bench.rollout.orders import held_beliefs
 
 GOSSIP = str(Path(__file__).with_name("gossip.py"))
@@ -89,3 +90,30 @@ def test_second_order_errors_include_the_characters():
     second_order_errors(space, {"good": own}, "good", cups(0), torch.tensor([True]), means, characters)
     assert means.overall(0)["error_false_belief"] == pytest.approx(math.log(2))
     assert means.overall(0)["egocentric_error"] == pytest.approx(math.log(10))
+
+
+def test_the_analysis_scores_the_held_out_variant_on_its_own_scale(tmp_path):
+    run = stored.spec("second_order", task=GOSSIP, final=2048)
+    stored.store(tmp_path, run)
+    assert analyse(tmp_path) == []
+    (analysis,) = stored.analyses(tmp_path).values()
+    held_out = analysis.held_out["good"]
+    assert (held_out.floor, held_out.reference) == pytest.approx((2 / 3 - 3, -1), abs=0.08)
+    usual = MatchRunner(make_scenario(GOSSIP), 2048)
+    (earned,) = usual.returns([Pairing(stored.teams(run), usual.blocks)])
+    assert held_out.mean_return == pytest.approx(2 * earned["good"] - 3, abs=1e-5)
+    assert load_results(tmp_path).held_out_score[0] == pytest.approx(held_out.score)
+    assert {order: each.probed for order, each in analysis.minds["good"].items()} == {
+        1: False,
+        2: False,
+        3: True,
+    }
+
+
+def test_a_probed_accuracy_has_beside_it_that_of_untrained_networks():
+    teams = stored.teams(stored.spec("first_order", task=GOSSIP, model="gru"))
+    for weights in teams["good"].weights.values():
+        weights.zero_()
+    found = MindReader(MatchRunner(make_scenario(GOSSIP), 4096)).read(teams)["good"]
+    assert found[1].untrained is None
+    assert (found[2].overall, found[2].untrained.overall) == pytest.approx((1 / 3, 1), abs=0.1)

@@ -29,6 +29,8 @@ def rung_run(task, baseline, seed, difficulty=None, order=None, ability=None):
         each: MindAccuracy(probed=each > ability, overall=0.7, true_belief=0.9, false_belief=score)
         for each in range(2, order + 1)
     }
+    for each in minds.values():
+        each.untrained = MindAccuracy(probed=True, overall=0.6, false_belief=0.2) if each.probed else None
     analysis.minds = {"good": {1: MindAccuracy(probed=not ability, overall=0.8)} | minds}
     return record, analysis
 
@@ -55,8 +57,8 @@ def test_the_staircase_is_at_the_standard_difficulty_and_rises_by_order(tmp_path
     assert tables["ladder-difficulty"].columns[2:] == ["Difficulty 2", "Difficulty 3", "Difficulty 10"]
     assert values(tables["ladder-difficulty"])[0] == ["c_second", "no_belief", 0.5, 0.33, 0.1]
     minds = values(tables["ladder-minds"])
-    assert ["a_third", "order_2", 3, "probe", 0.7, 0.9, 0.33] in minds
-    assert ["a_third", "order_2", 1, "head", 0.8, None, None] in minds
+    assert ["a_third", "order_2", 3, "probe", 0.7, 0.9, 0.33, 0.6, 0.2] in minds
+    assert ["a_third", "order_2", 1, "head", 0.8, *[None] * 4] in minds
 
 
 def test_another_difficulty_is_never_passed_off_as_the_standard_one(tmp_path):

@@ -11,7 +11,7 @@ from tom_bench.envs.task import BEST_RESPONSE, Score
 from tom_bench.evaluation import panel
 from tom_bench.evaluation.inspection import inspect
 from tom_bench.evaluation.matches import SAMPLE, MatchRunner, Pairing
-from tom_bench.evaluation.minds import mind_accuracies
+from tom_bench.evaluation.minds import MindReader
 from tom_bench.evaluation.policies import Trained, task_of, teams_of
 from tom_bench.evaluation.responses import Responder
 from tom_bench.launch import sizing
@@ -116,8 +116,12 @@ class Measures:
     def held_out(self, group: Sequence[Run]) -> Fields:
         return [{"held_out": fields["scaled"]} for fields in self._held_out.scaled(group)]
 
+    @cached_property
+    def _mind_reader(self) -> MindReader:
+        return MindReader(self.runner)
+
     def minds(self, group: Sequence[Run]) -> Fields:
-        return [{"minds": mind_accuracies(self.runner, teams_of(run))} for run in group]
+        return [{"minds": self._mind_reader.read(teams_of(run))} for run in group]
 
     def panel(self, group: Sequence[Run]) -> Fields:
         """Comes after `scaled`, whose best responses it reports."""

@@ -8,15 +8,18 @@ import torch
 from torch import Tensor
 
 from tom_bench import keys
+from tom_bench.algorithms.policy import Policy
 from tom_bench.envs.beliefs import BeliefSpace
 from tom_bench.envs.simulator import Layout
 from tom_bench.evaluation.behaviour import number
 from tom_bench.evaluation.matches import SAMPLE, MatchRunner, Pairing
-from tom_bench.evaluation.policies import Trained
 from tom_bench.evaluation.probe import probe, stride
 from tom_bench.rollout.episodes import Step
 from tom_bench.rollout.orders import Orders, exact_beliefs, held_beliefs
+from tom_bench.rollout.saved import Trained
 from tom_bench.store.formats import MindAccuracy
+
+Accuracies = dict[str, dict[int, MindAccuracy]]
 
 
 def best_guesses(space: BeliefSpace, belief: Tensor) -> tuple[Tensor, Tensor]:
@@ -111,14 +114,14 @@ class MindMeter:
         return dict(sorted(found.items()))
 
 
-def mind_accuracies(runner: MatchRunner, teams: Mapping[str, Trained]) -> dict[str, dict[int, MindAccuracy]]:
+def mind_accuracies(runner: MatchRunner, teams: Mapping[str, Trained]) -> Accuracies:
     """By team and order, in one run's self-play. Empty if the task has only continuous beliefs."""
     layout = runner.simulator.layout
     if all(kind.kind == "continuous" for kind, _ in layout.beliefs.parts.values()):
         return {}
     players: dict[str, Any]
     players, played = runner.play([(Pairing(teams, range(SAMPLE)), block) for block in range(SAMPLE)])
-    meters = {team: MindMeter(layout, team) for team in teams}
+    meters = {team: MindMeter(layout, team) for team, side in teams.items() if isinstance(side, Trained)}
     for count, (step, running) in enumerate(played):
         if count % stride(layout.max_steps):
             continue
@@ -129,3 +132,38 @@ def mind_accuracies(runner: MatchRunner, teams: Mapping[str, Trained]) -> dict[s
             hidden = hidden_state(step, team, players[team].policy.method.actor_inputs)
             meter.add(exact, held_beliefs(layout, step.outputs[team]), hidden, counted)
     return {team: meter.accuracies() for team, meter in meters.items()}
+
+
+class MindReader:
+    """`mind_accuracies`, with a control beside each probed one: the same probe on untrained networks.
+
+    A recurrent network holds its last few observations even before training, and a probe can work out much
+    of a mind from those.
+    """
+
+    def __init__(self, runner: MatchRunner) -> None:
+        self.runner = runner
+        self._controls: dict[tuple[str, ...], Accuracies] = {}
+
+    def _untrained(self, side: Trained) -> Trained:
+        # One seed serves every run, so that the control is measured once for each architecture.
+        spec = side.spec.model_copy(update={"seed": 0})
+        return Trained(
+            spec, side.team, Policy.for_runs([spec], side.team, self.runner.simulator.layout).weights(0)
+        )
+
+    def _control(self, teams: Mapping[str, Trained]) -> Accuracies:
+        architecture = tuple(side.architecture() for side in teams.values())
+        if architecture not in self._controls:
+            learners = {
+                team: self._untrained(side) for team, side in teams.items() if isinstance(side, Trained)
+            }
+            self._controls[architecture] = mind_accuracies(self.runner, {**teams, **learners})
+        return self._controls[architecture]
+
+    def read(self, teams: Mapping[str, Trained]) -> Accuracies:
+        found = mind_accuracies(self.runner, teams)
+        for team, orders in found.items():
+            for order, each in orders.items():
+                each.untrained = self._control(teams)[team].get(order) if each.probed else None
+        return found

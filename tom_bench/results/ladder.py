@@ -11,6 +11,7 @@ from tom_bench.results.statistics import Estimate, estimate
 from tom_bench.results.study import Arm, Study
 from tom_bench.results.table import Cell, Table
 from tom_bench.results.tables import INTERVALS
+from tom_bench.store.formats import MindAccuracy
 from tom_bench.store.runs import Run
 
 DIFFICULTY, HELD_OUT = "difficulty", "held_out"
@@ -143,21 +144,28 @@ class Ladder:
             for row in self.rows
             if (cells := mind_accuracy(rung, row, order))
         ]
-        columns = ["Task", "Baseline", "Order", "Read from", "All", "True beliefs", "False beliefs"]
+        cases = ["All", "True beliefs", "False beliefs", "Untrained: all", "Untrained: false"]
+        columns = ["Task", "Baseline", "Order", "Read from", *cases]
         note = (
             "How often each order of belief agrees with the exact one, over an episode's steps. Order 1 is "
             "about the world. A method without a head for an order is read by a held-out probe on its hidden "
-            f"state, which gives a lower bound. {INTERVALS}"
+            "state, and training has added only what exceeds the same probe on untrained networks. "
+            f"{INTERVALS}"
         )
         return Table("Accuracy of each order of belief", columns, rows, note).compact() if rows else None
 
 
 def mind_accuracy(rung: Rung, row: str, order: int) -> list[Cell]:
-    """Where it was read from, then the accuracy overall, on true and on false beliefs. Empty if unknown."""
+    """Where it was read from, and then the estimates of `_cases`. Empty if it was not measured."""
     runs = rung.arms[row].finished if row in rung.arms else []
     found = [each for run in runs if (each := run.analysis.minds.get(GOOD, {}).get(order))]
-    cases = zip(*((each.overall, each.true_belief, each.false_belief) for each in found), strict=True)
+    cases = zip(*map(_cases, found), strict=True)
     return [PROBE if found[0].probed else HEAD, *map(estimate, cases)] if found else []
+
+
+def _cases(found: MindAccuracy) -> list[float | None]:
+    control = found.untrained or MindAccuracy(probed=found.probed, overall=None)
+    return [found.overall, found.true_belief, found.false_belief, control.overall, control.false_belief]
 
 
 def _row(arm: Arm) -> str:

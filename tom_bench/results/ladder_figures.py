@@ -13,6 +13,7 @@ from tom_bench.results.table import Cell, Table, number
 from tom_bench.store.runs import Run
 
 _MOST_COLUMNS = 3
+_PROBED = "*: by a held-out probe on the hidden state. In brackets: the same probe on untrained networks."
 
 
 def _tiles(
@@ -69,14 +70,16 @@ def minds(ladder: Ladder) -> Plot | None:
     title = "Accuracy on the world and on false beliefs"
 
     def tile(cells: list[Cell], order: int) -> tuple[Cell, str]:
-        source, overall, _, false = cells or [None] * 4
-        return overall if order == 1 else false, "*" * (source == PROBE)
+        source, overall, _, false, *controls = cells or [None] * 6
+        value, control = (overall, controls[0]) if order == 1 else (false, controls[1])
+        below = f"\n({number(control.value)})" if isinstance(control, Estimate) else ""
+        return value, "*" * (source == PROBE) + below
 
     def draw() -> Figure:
         cells = [[tile(mind_accuracy(r, row, order), order) for r, order in columns] for row in ladder.rows]
         headings = [f"{rung.title} (order {order})" for rung, order in columns]
         figure = _tiles(title, ladder.rows, headings, cells, "Accuracy")
-        canvas.footer(figure, "Means over finished seeds. *: by a held-out probe on the hidden state.")
+        canvas.footer(figure, f"Means over finished seeds. {_PROBED}")
         return figure
 
     caption = (

@@ -90,19 +90,18 @@ def first_order(section: Section) -> Table | None:
 
 def minds(section: Section) -> Table | None:
     def measure(run: Run, team: str) -> Measures:
-        return {
-            f"order_{order}{case}{' (probed)' * each.probed}": value
-            for order, each in run.analysis.minds.get(team, {}).items()
-            for case, value in (
-                ("", each.overall),
-                ("_true", each.true_belief),
-                ("_false", each.false_belief),
-            )
-        }
+        found = {}
+        for order, each in run.analysis.minds.get(team, {}).items():
+            cases = {"": each.overall, "_true": each.true_belief, "_false": each.false_belief}
+            found |= {f"order_{order}{case}{' (probed)' * each.probed}": cases[case] for case in cases}
+            if control := each.untrained:
+                found[f"order_{order} (untrained)"] = control.overall if order == 1 else control.false_belief
+        return found
 
     note = (
         "How often each order of belief agrees with the exact one: overall, and where the character's belief "
-        "is true and false. Without a head for an order, a held-out probe reads the hidden state."
+        "is true and false. Without a head for an order, a held-out probe reads the hidden state. "
+        "Untrained is the same probe before any training, on false beliefs (for order 1, overall)."
     )
     return _by_team(section, "Accuracy by order of belief", note, measure)
 
