@@ -23,6 +23,9 @@ def team_frames(data: TensorDictBase) -> TensorDictBase:
     frames[keys.NEXT_CRITIC_STATE] = data["next", TEAM, "info", "critic_state"][..., 0, :]
     frames[keys.REWARD] = data["next", TEAM, "reward"].squeeze(-1)
     frames[keys.DONE] = data["next", "done"].squeeze(-1)
+    frames[keys.TERMINATED] = data["next", "terminated"].squeeze(-1)
+    if "action_mask" in frames:
+        frames[keys.LEGAL] = frames["action_mask"]
     return frames.permute(1, 0).unsqueeze(0)
 
 
@@ -34,10 +37,13 @@ def add_targets(frames: TensorDictBase, method: SecondOrder, critic: Critic) -> 
     value, next_value = (
         critic.body(frames[key]).unsqueeze(-1) for key in (keys.CRITIC_STATE, keys.NEXT_CRITIC_STATE)
     )
-    done = frames[keys.DONE][..., None, None].expand_as(reward)
+    # An episode that is done but not terminated was cut short, so its last value is bootstrapped.
+    done, terminated = (
+        frames[key][..., None, None].expand_as(reward) for key in (keys.DONE, keys.TERMINATED)
+    )
     # Rewards are scaled down, so that the critic's targets are of order one.
     advantage, frames[keys.VALUE_TARGET] = generalized_advantage_estimate(
-        0.99, 0.95, value, next_value, 0.05 * reward, done, time_dim=1
+        0.99, 0.95, value, next_value, 0.05 * reward, done, terminated, time_dim=1
     )
     frames[keys.ADVANTAGE] = (advantage - advantage.mean()) / advantage.std()
 

@@ -1,7 +1,9 @@
 """One deliberately broken task for each fault."""
 
 import inspect
+import itertools
 import random
+import time
 
 import numpy as np
 import pytest
@@ -38,12 +40,6 @@ def broken(kind, mentions, fatal=True):
 class WideReward(Base):
     def reward(self, agent):
         return agent.state.pos
-
-
-@broken("shape or type", "differ in size")
-class UnequalObservations(Base):
-    def observation(self, agent):
-        return super().observation(agent)[:, int(agent is self.guide) :]
 
 
 @broken("shape or type", "observation(guide) is a ndarray")
@@ -176,6 +172,140 @@ class StateBornInAStep(Base):
         return self.progress[:, 0]
 
 
+class Lifelong(Base):
+    def make_world(self, batch_dim, device):
+        self.total = torch.zeros(batch_dim)
+        return super().make_world(batch_dim, device)
+
+    def reward(self, agent):
+        return super().reward(agent) + (self.total > 1_000) * self.done()
+
+
+@broken("undeclared state", "task.total outlives its episode")
+class CountsStepsForEver(Lifelong):
+    def post_step(self):
+        self.total = self.total + 1
+
+
+@broken("undeclared state", "task.total outlives its episode")
+class CountsEpisodes(Lifelong):
+    def also_reset(self, env_index):
+        self.total += 1
+
+
+@broken("undeclared state", "CountsOnItsClass.steps")
+class CountsOnItsClass(Base):
+    steps = 0
+
+    def post_step(self):
+        type(self).steps += 1
+
+
+TICKS, EVENTS = itertools.count(), {"steps": 0}
+
+
+def tick():
+    return next(TICKS)
+
+
+@broken("undeclared state", "TICKS")
+class CountsThroughAFunction(Base):
+    def reward(self, agent):
+        return super().reward(agent) + (tick() > 10**6)
+
+
+@broken("undeclared state", "EVENTS.steps")
+class CountsInItsModule(Base):
+    def post_step(self):
+        EVENTS["steps"] += 1
+
+
+@broken("undeclared state", "task.log")
+class GrowingList(Base):
+    def make_world(self, batch_dim, device):
+        self.log = []
+        return super().make_world(batch_dim, device)
+
+    def post_step(self):
+        self.log.append("step")
+
+
+@broken("undeclared state", "task.favourite")
+class GoalComparedByIdentity(Base):
+    def also_reset(self, env_index):
+        self.favourite = self.world.agents[int(torch.randint(2, ()))]
+
+    def reward(self, agent):
+        return super().reward(agent) + (agent is self.favourite)
+
+
+@broken("environments interact", "reward")
+class MixesOnOneLateStep(Base):
+    max_steps = 60
+
+    def reward(self, agent):
+        reward = super().reward(agent)
+        return torch.where(self.t == 47, reward - reward.mean(), reward)
+
+
+@broken("shape or type", "legal(guide) is bool of shape [batch, 4]")
+class ShortMask(Base):
+    def legal(self, agent):
+        return torch.ones(self.world.batch_dim, 4, dtype=torch.bool)
+
+
+@broken("illegal action", "legal(guide) allows no action on step 3")
+class NothingLegal(Base):
+    def legal(self, agent):
+        return (self.t != 3).unsqueeze(1).expand(-1, 5)
+
+
+@broken("illegal action", "script 'informed' for team 'good' is")
+class ScriptIgnoresALateMask(Base):
+    def legal(self, agent):
+        return (self.t < 4).unsqueeze(1) | (torch.arange(5) == 0)
+
+
+class Minded(Base):
+    """Sally's belief about the goal is right only half of the time."""
+
+    def also_reset(self, env_index):
+        self.assign("thinks", torch.randint(2, (self.world.batch_dim,)), env_index)
+
+    def minds(self):
+        return {("sally",): {"goal": Categorical(self.thinks, 2)}}
+
+
+@broken("shape or type", "minds() has the key 'sally'")
+class ChainIsAName(Minded):
+    def minds(self):
+        return {"sally": self.beliefs()}
+
+
+@broken("shape or type", "'goal' (categorical, size 3), but beliefs() has 'goal' (categorical, size 2)")
+class WiderMind(Minded):
+    def minds(self):
+        return {("sally",): {"goal": Categorical(self.thinks, 3)}}
+
+
+@broken("label out of range", "minds()[('sally',)]['goal'] is 2 on step 2")
+class MindOutOfRange(Minded):
+    def minds(self):
+        return {("sally",): {"goal": Categorical(self.t, 2)}}
+
+
+@broken("shape or type", "the chains [('anne',)] on step 2")
+class ChainsChange(Minded):
+    def minds(self):
+        return {("anne" if self.t[0] == 2 else "sally",): self.beliefs()}
+
+
+@broken("mind in an observation", "observation(guide) contains minds()[('sally',)]['goal']")
+class ShowsAMind(Minded):
+    def observation(self, agent):
+        return torch.cat([super().observation(agent), Categorical(self.thinks, 2).encoded()], 1)
+
+
 @broken("environments interact", "reward")
 class BatchMean(Base):
     def reward(self, agent):
@@ -278,8 +408,50 @@ def test_the_fault_is_found_and_no_other(task, kind, mentions, fatal):
             assert f"{__file__}:{number}" in faults[0].problem
 
 
-def test_the_unbroken_task_passes():
-    assert check_task(Base()) == []
+class Scratch(Base):
+    """Its Python values are written before they are read, or are never read."""
+
+    def also_reset(self, env_index):
+        self.last_reset = time.perf_counter()
+
+    def reward(self, agent):
+        self.bonus, self.parts = 0, {"own": agent.name, "at": time.perf_counter()}
+        return super().reward(agent) + self.bonus
+
+
+class UnreadTotal(Lifelong):
+    def post_step(self):
+        self.total = self.total + 1
+
+    reward = Base.reward
+
+
+class SeesWhatSallyRightlyThinks(Minded):
+    def minds(self):
+        return {("sally",): self.beliefs()}
+
+
+@pytest.mark.parametrize("task", [Base, Scratch, UnreadTotal, Minded, SeesWhatSallyRightlyThinks])
+def test_an_unbroken_task_passes(task):
+    assert check_task(task(), quick=task is not Base) == []
+
+
+def test_vmas_own_batch_wide_collision_test_is_only_a_warning():
+    class Asks(Base):
+        def make_world(self, batch_dim, device):
+            world = super().make_world(batch_dim, device)
+            self.guide._collide = self.follower._collide = True
+            return world
+
+        def post_step(self):
+            apart = 5.0 * (self.guide.state.pos[:, :1] < 0.8)
+            self.follower.set_pos(self.guide.state.pos + 0.01 + apart, None)
+
+        def reward(self, agent):
+            return super().reward(agent) - float(self.world.collides(self.guide, self.follower))
+
+    faults = check_task(Asks(), quick=True)
+    assert "world.collides" in faults[0].problem and not any(fault.fatal for fault in faults)
 
 
 def test_checking_leaves_global_generators_alone():

@@ -4,7 +4,7 @@ import torch
 from PIL import Image, ImageSequence
 from vmas.scenarios import balance
 
-from tests.envs.test_wrapping import wrap
+from tests.envs.stock import wrap
 from tests.tasks.pin import TASKS
 from tom_bench import make_scenario
 from tom_bench.envs.canvas import BLUE, RED
@@ -29,7 +29,9 @@ def pixels(frame, colour):
     return np.argwhere((abs(frame / 255 - colour) < 0.05).all(-1))
 
 
-@pytest.mark.parametrize("task", [*map(make_scenario, TASKS), wrap(balance)()], ids=lambda task: task.name)
+@pytest.mark.parametrize(
+    "task", [*map(make_scenario, TASKS), wrap(balance.Scenario)()], ids=lambda task: task.name
+)
 def test_every_task_is_drawn_with_beliefs(task, tmp_path):
     simulator, states = episode(task)
     size, everyone = simulator.layout.beliefs.size, sum(map(len, simulator.teams.values()))

@@ -2,18 +2,17 @@
 
 from collections.abc import Iterator
 
-from tom_bench.check import draws, purity, scripts, shapes
+from tom_bench.check import draws, hidden_state, minds, purity, scripts, shapes
 from tom_bench.check.faults import Fault, raised
 from tom_bench.check.random_play import play_randomly
 from tom_bench.envs.simulator import PROBE_BATCH, Simulator
 from tom_bench.envs.task import Task
 
 __all__ = ["Fault", "check_task"]
-_QUICK_STEPS, _FULL_STEPS = 40, 400
 
 
 def check_task(task: Task, quick: bool = False) -> list[Fault]:
-    """Every fault found, the fatal ones first. `quick` plays fewer steps and does not score the scripts."""
+    """Every fault found, the fatal ones first. `quick` does not score the scripts, which can only warn."""
     faults: list[Fault] = []
     try:
         for stage in _stages(task, quick):
@@ -30,12 +29,16 @@ def check_task(task: Task, quick: bool = False) -> list[Fault]:
 def _stages(task: Task, quick: bool) -> Iterator[Iterator[Fault]]:
     yield shapes.check_declarations(task)
     simulator = Simulator(task, PROBE_BATCH)
-    trial = play_randomly(simulator, min(task.max_steps + 1, _QUICK_STEPS if quick else _FULL_STEPS))
+    simulator.rewrites = None  # The original calls check their arguments.
+    trial = play_randomly(simulator)
     yield trial.faults()
+    yield hidden_state.check_python_values(simulator, trial)
     yield purity.check_repeatable(simulator, trial)
     yield draws.check_draws(simulator, trial)
+    yield hidden_state.check_lasting_state(simulator, trial)
     yield purity.check_independent(simulator, trial)
     yield draws.check_indexed_reset(task)
+    yield minds.check_hidden(simulator, trial)
     yield scripts.check_scripts(simulator)
     yield _check_compilable(simulator)
     if not quick:

@@ -1,5 +1,6 @@
 """What the checker reports."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -17,6 +18,8 @@ Kind = Literal[
     "environments interact",
     "unseeded randomness",
     "done at reset",
+    "illegal action",
+    "mind in an observation",
     "indexed reset",
     "not compilable",
     "scores",
@@ -33,6 +36,12 @@ class Fault:
 
     def __str__(self) -> str:
         return f"{self.kind}: {self.problem}\n  Fix: {self.fix}"
+
+
+def listed(things: Iterable[str | tuple[str, ...]]) -> str:
+    """The first few of these names or addresses."""
+    names = [thing if isinstance(thing, str) else ".".join(thing) for thing in things]
+    return ", ".join(names[:4]) + (", ..." if len(names) > 4 else "")
 
 
 def raised(error: Exception) -> Fault:

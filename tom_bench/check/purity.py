@@ -7,19 +7,15 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map
 
+from tom_bench.check import remedies
+from tom_bench.check.comparing import difference
 from tom_bench.check.faults import Fault
-from tom_bench.check.random_play import RandomPlay, Step, differ, named_tensors
-from tom_bench.envs.simulator import Simulator, Snapshot, Transition
-from tom_bench.rollout.scripted import keys_for
+from tom_bench.check.random_play import RandomPlay
+from tom_bench.envs.simulator import Simulator, Transition
+from tom_bench.rollout.scripted import RecordedStep, keys_for
 
 
-def _difference(first: Snapshot | Transition, second: Snapshot | Transition) -> str | None:
-    """The first thing that differs."""
-    theirs = named_tensors(second)
-    return next((name for name, value in named_tensors(first).items() if differ(value, theirs[name])), None)
-
-
-def _replay(simulator: Simulator, step: Step) -> Transition:
+def _replay(simulator: Simulator, step: RecordedStep) -> Transition:
     return simulator.step(step.state, step.actions, step.keys)
 
 
@@ -34,26 +30,26 @@ def check_repeatable(simulator: Simulator, trial: RandomPlay) -> Iterator[Fault]
         for _ in range(4):
             contents.write(late, leftovers)
             results.append(call(*arguments))
-        if any(_difference(results[0], result) for result in results[1:]):
+        if any(difference(results[0], result) for result in results[1:]):
             return _unseeded(subject)
         suspects = f" These first appear in a step: {', '.join(late)}." if late else ""
         return Fault(
             "undeclared state",
             f"{subject} depends on earlier calls, through something that is not in the state.{suspects}",
-            "Give everything that one step leaves for the next a [batch, ...] tensor in reset_world_at.",
+            remedies.for_counter(late[next(iter(late))][-1] if late else "previous"),
         )
 
-    for keys, snapshot in reversed(trial.resets):
-        if subject := _difference(snapshot, simulator.reset(keys)):
+    for keys, snapshot in trial.resets[1::-1]:
+        if subject := difference(snapshot, simulator.reset(keys)):
             yield diagnose(subject, simulator.reset, keys)
             return
     for step in reversed(trial.steps):
-        if subject := _difference(step.outcome, _replay(simulator, step)):
+        if subject := difference(step.outcome, _replay(simulator, step)):
             yield diagnose(subject, _replay, simulator, step)
             return
     rebuilt, (keys, snapshot) = Simulator(simulator.task, simulator.batch), trial.resets[0]
-    subject = _difference(snapshot, rebuilt.reset(keys))
-    if subject := subject or _difference(trial.steps[0].outcome, _replay(rebuilt, trial.steps[0])):
+    subject = difference(snapshot, rebuilt.reset(keys))
+    if subject := subject or difference(trial.steps[0].outcome, _replay(rebuilt, trial.steps[0])):
         yield _unseeded(subject)
 
 
@@ -67,34 +63,51 @@ def _unseeded(subject: str) -> Fault:
 
 def check_independent(simulator: Simulator, trial: RandomPlay) -> Iterator[Fault]:
     """Move environments about in the batch and change their companions; no result may change."""
-    order = torch.arange(simulator.batch)
-    for rows in (order.flip(0).clamp(min=simulator.batch // 2), torch.ones_like(order)):
-        if subject := _first_dependence(simulator, trial, rows):
-            yield Fault(
-                "environments interact",
-                f"{subject} in one environment depends on the others, or on its place among them.",
-                "Never reduce or index across dimension 0: give every sum, mean, min and any a `dim`.",
-            )
-            return
+    order, world = torch.arange(simulator.batch), simulator.task.world
+    endings = [step for step in trial.steps if step.outcome.done.any()]
+    some = trial.steps[:: 1 + len(trial.steps) // 10] + endings[:2] + endings[-2:]
+    half, one = order.flip(0).clamp(min=simulator.batch // 2), torch.ones_like(order)
+    for rows, steps in ((half, trial.steps), (one, some)):
+        subject = _first_dependence(simulator, trial, steps, rows)
+        if subject is None:
+            continue
+        problem = f"{subject} in one environment depends on the others"
+        # Such a task is untraceable, so its batch holds one run, and it plays just as under stock VMAS.
+        world.ignores_distance = True
+        steps = [step._replace(outcome=_replay(simulator, step)) for step in steps]
+        subject = _first_dependence(simulator, trial, steps, rows)
+        world.ignores_distance = False
+        if subject is None:
+            problem += ", as VMAS's world.collides is true if the pair is close in any environment."
+            fix = "Use world.is_overlapping or world.get_distance, which answer for each environment."
+            yield Fault("environments interact", problem, fix, fatal=False)
+            continue
+        yield Fault(
+            "environments interact",
+            f"{subject} in one environment depends on the others, or on its place among them.",
+            "Never reduce or index across dimension 0: give every sum, mean, min and any a `dim`.",
+        )
+        return
 
 
-def _first_dependence(simulator: Simulator, trial: RandomPlay, rows: Tensor) -> str | None:
+def _first_dependence(
+    simulator: Simulator, trial: RandomPlay, steps: list[RecordedStep], rows: Tensor
+) -> str | None:
     def regrouped(tensors: Any) -> Any:
         return tree_map(lambda tensor: tensor[rows], tensors)
 
     # Untraced, random numbers come from the batch's one generator: only steps without any count.
     for keys, snapshot in [] if simulator.untraceable else trial.resets[:2]:
-        if subject := _difference(regrouped(snapshot), simulator.reset(keys[rows])):
+        if subject := difference(regrouped(snapshot), simulator.reset(keys[rows])):
             return subject
-    endings = [step for step in trial.steps if step.outcome.done.any()]
-    for step in trial.steps[:: 1 + len(trial.steps) // 10] + endings[:2] + endings[-2:]:
+    for step in steps:
         outcome = simulator.step(*regrouped((step.state, step.actions, step.keys)))
-        subject = _difference(regrouped(step.outcome), outcome)
+        subject = difference(regrouped(step.outcome), outcome)
         if subject and not (simulator.untraceable and _draws(simulator, step)):
             return subject
     return None
 
 
-def _draws(simulator: Simulator, step: Step) -> bool:
+def _draws(simulator: Simulator, step: RecordedStep) -> bool:
     outcomes = (simulator.step(step.state, step.actions, keys_for(simulator, "other", i)) for i in range(4))
-    return any(_difference(step.outcome, outcome) for outcome in outcomes)
+    return any(difference(step.outcome, outcome) for outcome in outcomes)

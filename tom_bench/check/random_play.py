@@ -1,36 +1,44 @@
 """Play a task at random, keeping every step for the later checks and watching its values on the way."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from tom_bench.check.comparing import named_tensors
 from tom_bench.check.faults import Fault
-from tom_bench.envs.beliefs import Binary, Categorical
-from tom_bench.envs.simulator import Simulator, Snapshot, State, Transition
+from tom_bench.check.python_values import changed, own_values, shared_values
+from tom_bench.envs.beliefs import Belief, Binary, Categorical
+from tom_bench.envs.minds import chains_by_order
+from tom_bench.envs.simulator import Simulator, Snapshot
 from tom_bench.envs.state import Address
-from tom_bench.rollout.scripted import keys_for
+from tom_bench.rollout.episodes import Position
+from tom_bench.rollout.players import ScriptPlayer
+from tom_bench.rollout.scripted import RecordedStep, RecordingLoop, keys_for
 
-RESETS = 12
-
-
-@dataclass(frozen=True)
-class Step:
-    state: State
-    actions: dict[str, Tensor]
-    keys: Tensor
-    outcome: Transition
+_FEWEST_RESETS, _MOST_RESETS, _SECONDS_OF_RESETS = 3, 12, 3.0
+_FEWEST_STEPS = 400  # Or one episode of `max_steps`, if that is shorter.
 
 
 @dataclass
 class RandomPlay:
     resets: list[tuple[Tensor, Snapshot]] = field(default_factory=list)
-    steps: list[Step] = field(default_factory=list)
+    """The steps start from the last of them."""
+    steps: list[RecordedStep] = field(default_factory=list)
     found: dict[tuple[str, str], Fault] = field(default_factory=dict)
     """The first fault of each kind in each thing."""
+    constants: dict[Address, Any] = field(default_factory=dict)
+    """The task's Python values before the first of the resets."""
+    after_resets: list[dict[Address, Any]] = field(default_factory=list)
+    changed: dict[Address, None] = field(default_factory=dict)
+    """The Python values that changed, in order. The next two are among them."""
+    changed_by_steps: set[Address] = field(default_factory=set)
+    vanished: set[Address] = field(default_factory=set)
+    shared_changes: dict[Address, None] = field(default_factory=dict)
+    """The variables of classes, modules and closures that changed."""
 
     def faults(self) -> Iterator[Fault]:
         return iter(self.found.values())
@@ -39,38 +47,73 @@ class RandomPlay:
         self.found.setdefault((fault.kind, subject), fault)
 
 
-def play_randomly(simulator: Simulator, steps: int) -> RandomPlay:
-    trial, constants = RandomPlay(), _other_values(simulator)
+def reset_numbers() -> Iterator[int]:
+    """Counts the resets to try: fewer for a task whose resets take seconds."""
+    started = time.process_time()
+    for index in range(_MOST_RESETS):
+        if index >= _FEWEST_RESETS and time.process_time() - started > _SECONDS_OF_RESETS:
+            return
+        yield index
 
-    def watch(snapshot: Snapshot, when: str) -> None:
+
+def play_randomly(simulator: Simulator) -> RandomPlay:
+    """Play until every environment has been through a whole episode, and a step of the next."""
+    kind, keys = type(simulator.task), keys_for(simulator, "first")
+    # Values that a task works out on first use are constants from then on.
+    simulator.step(simulator.reset(keys).state, simulator.random_actions(keys), keys)
+    trial, shared = RandomPlay(constants=own_values(simulator.contents)), shared_values(kind)
+    latest = trial.constants
+
+    def watch(snapshot: Snapshot, when: str) -> list[Address]:
+        nonlocal latest
         _watch_numbers(simulator, trial, snapshot, when)
-        _watch_constants(simulator, trial, constants, when)
+        before, latest = latest, own_values(simulator.contents)
+        trial.changed |= dict.fromkeys(moved := changed(before, latest))
+        trial.vanished |= before.keys() - latest.keys()
+        trial.shared_changes |= dict.fromkeys(changed(shared, shared_values(kind)))
+        return moved
 
-    for index in range(RESETS):
+    def watch_step(step: RecordedStep) -> bool:
+        trial.steps.append(step)
+        when = f"on step {len(trial.steps)} of random play"
+        moved = watch(step.outcome.snapshot, when)
+        if len(trial.steps) == 1 or not trial.steps[-2].outcome.done.any():  # Or a restart may be the cause.
+            trial.changed_by_steps.update(moved)
+        for team, reward in step.outcome.reward.items():
+            _watch_finite(trial, f"the reward of team {team!r}", reward, when)
+        _watch_layout(trial, snapshot, step.outcome.snapshot)
+        return not _cannot_go_on(trial)
+
+    for index in reset_numbers():
         keys = keys_for(simulator, "reset", index)
         snapshot = simulator.reset(keys)
         trial.resets.append((keys, snapshot))
         watch(snapshot, "at a reset")
-        with simulator.randomness(keys):
-            finished = int(simulator.task.done().sum())
-        if finished:
-            problem = f"done() is true in {finished} of {simulator.batch} environments before the first step."
-            fix = "Return `ending & (self.t > 0)`, or draw starts that are not endings."
-            trial.note("", Fault("done at reset", problem, fix))
+        trial.after_resets.append(latest)
+        _watch_done(simulator, trial, keys)
 
-    for index in range(steps):
-        actions = simulator.random_actions(keys_for(simulator, "act", index))
-        keys = keys_for(simulator, "step", index)
-        outcome = simulator.step(snapshot.state, actions, keys)
-        trial.steps.append(Step(snapshot.state, actions, keys, outcome))
-        when = f"on step {index + 1} of random play"
-        watch(outcome.snapshot, when)
-        for team, reward in outcome.reward.items():
-            _watch_finite(trial, f"the reward of team {team!r}", reward, when)
-        if not _watch_layout(trial, snapshot, outcome.snapshot):
+    players = {team: ScriptPlayer(simulator, team, "random") for team in simulator.teams}
+    unfinished, most = torch.ones(simulator.batch, dtype=torch.bool), simulator.layout.max_steps + 1
+    start = Position(snapshot, unfinished, {team: {} for team in players})
+    loop = RecordingLoop(simulator, watch_step)
+    for step in [] if _cannot_go_on(trial) else loop.play(players, start, keys_for(simulator, "play"), most):
+        if _cannot_go_on(trial) or (len(trial.steps) >= _FEWEST_STEPS and not unfinished.any()):
             break
-        snapshot = simulator.restart(outcome.snapshot, outcome.done, keys_for(simulator, "restart", index))
+        unfinished = unfinished & ~step.effect.done
     return trial
+
+
+def _cannot_go_on(trial: RandomPlay) -> bool:
+    return any(kind in ("shape or type", "illegal action") for kind, _ in trial.found)
+
+
+def _watch_done(simulator: Simulator, trial: RandomPlay, keys: Tensor) -> None:
+    with simulator.randomness(keys):
+        finished = int(simulator.task.done().sum())
+    if finished:
+        problem = f"done() is true in {finished} of {simulator.batch} environments before the first step."
+        fix = "Return `ending & (self.t > 0)`, or draw starts that are not endings."
+        trial.note("", Fault("done at reset", problem, fix))
 
 
 def _watch_finite(trial: RandomPlay, subject: str, value: Tensor, when: str) -> None:
@@ -83,27 +126,56 @@ def _watch_numbers(simulator: Simulator, trial: RandomPlay, snapshot: Snapshot, 
     for team, observation in snapshot.observation.items():
         _watch_finite(trial, f"the observation of team {team!r}", observation, when)
     for name, belief in simulator.task.beliefs().items():
-        subject = f"the truth of belief {name!r}"
-        _watch_finite(trial, subject, belief.truth, when)
-        if isinstance(belief, Categorical | Binary):
-            classes = belief.classes if isinstance(belief, Categorical) else 2
-            truth = belief.truth.float()
-            wrong = truth[(truth < 0) | (truth >= classes) | (truth != truth.round())]
-            if len(wrong):
-                fix = f"Keep it to the whole numbers from 0 to {classes - 1}, or declare what it really is."
-                trial.note(subject, Fault("label out of range", f"{subject} is {wrong[0]:g} {when}.", fix))
+        _watch_label(trial, f"the truth of belief {name!r}", belief, when)
+    minds = simulator.task.minds()
+    for chain, beliefs in minds.items():
+        for name, belief in beliefs.items():
+            _watch_label(trial, f"minds()[{chain!r}][{name!r}]", belief, when)
+    if chains_by_order(minds) != simulator.layout.minds:
+        problem = f"minds() has the chains {list(minds)} {when}, which are not those that it began with."
+        trial.note(
+            "", Fault("shape or type", problem, "Return the same chains, in one order, on every step.")
+        )
+    _watch_masks(simulator, trial, snapshot, when)
     if not any(kind == "not finite" for kind, _ in trial.found):  # It is usually made from the above.
         _watch_finite(trial, "critic_state()", snapshot.critic_state, when)
 
 
-def _watch_layout(trial: RandomPlay, before: Snapshot, after: Snapshot) -> bool:
-    """Whether the step kept every shape and type."""
+def _watch_label(trial: RandomPlay, subject: str, belief: Belief, when: str) -> None:
+    _watch_finite(trial, subject, belief.truth, when)
+    if isinstance(belief, Categorical | Binary):
+        classes = belief.classes if isinstance(belief, Categorical) else 2
+        truth = belief.truth.float()
+        wrong = truth[(truth < 0) | (truth >= classes) | (truth != truth.round())]
+        if len(wrong):
+            fix = f"Keep it to the whole numbers from 0 to {classes - 1}, or declare what it really is."
+            trial.note(subject, Fault("label out of range", f"{subject} is {wrong[0]:g} {when}.", fix))
+
+
+def _watch_masks(simulator: Simulator, trial: RandomPlay, snapshot: Snapshot, when: str) -> None:
+    """It counts after an episode's last step too, where TorchRL's loops and value estimates still read it."""
+    task = simulator.task
+    for team, mask in () if task.continuous_actions else snapshot.legal.items():
+        for agent, stuck in zip(simulator.teams[team], (~mask.any(-1)).unbind(1), strict=True):
+            if stuck.any():
+                problem = f"legal({agent.name}) allows no action {when}."
+                fix = "Leave every agent one legal action, such as action 0 when it is not its turn."
+                trial.note(team, Fault("illegal action", problem, fix))
+
+
+def _watch_layout(trial: RandomPlay, before: Snapshot, after: Snapshot) -> None:
+    """A step must keep every shape and type."""
     old, new = (
         {name: (list(value.shape), value.dtype) for name, value in named_tensors(snapshot).items()}
         for snapshot in (before, after)
     )
-    changed = [name for name in old if old[name] != new[name]]
-    for name in changed:
+    for name in old | new:
+        if old.get(name) == new.get(name):
+            continue
+        if name not in old or name not in new:
+            problem = f"{name} is there on some steps and missing on others."
+            trial.note("", Fault("shape or type", problem, "Return it on every step, or on none."))
+            continue
         was, now = (
             f"{dtype} of shape {['batch', *shape[1:]]}".replace("'", "")
             for shape, dtype in (old[name], new[name])
@@ -112,59 +184,3 @@ def _watch_layout(trial: RandomPlay, before: Snapshot, after: Snapshot) -> bool:
         trial.note(
             name, Fault("shape or type", f"{name} is {was} after a reset, but {now} after a step.", fix)
         )
-    return not changed
-
-
-def differ(first: Tensor, second: Tensor) -> bool:
-    """By more than rounding."""
-    if torch.equal(first, second):
-        return False
-    return not torch.allclose(first.double(), second.double(), rtol=1e-4, atol=1e-4, equal_nan=True)
-
-
-def named_tensors(result: Snapshot | Transition) -> dict[str, Tensor]:
-    """Everything in `result`, by the name that a message gives it."""
-    if isinstance(result, Transition):
-        rewards = {f"the reward of team {team!r}": value for team, value in result.reward.items()}
-        return named_tensors(result.snapshot) | rewards | {"done()": result.terminated}
-    views = {f"the observation of team {team!r}": value for team, value in result.observation.items()}
-    return result.state | views | {"a belief's truth": result.truth, "critic_state()": result.critic_state}
-
-
-def _other_values(simulator: Simulator) -> dict[Address, Any]:
-    """What the task holds apart from its state, as copies that compare with `==`."""
-
-    def frozen(value: Any) -> Any:
-        if isinstance(value, Tensor):
-            value = value.detach().numpy()
-        if isinstance(value, np.ndarray | float):
-            return np.asarray(value).tobytes()
-        return frozenset(value) if isinstance(value, set) else value
-
-    contents = simulator.contents
-    return {
-        address: frozen(value)
-        for address, value in contents.values().items()
-        if not contents.is_batched(value) and address[-1] != "_color"
-    }
-
-
-def _watch_constants(
-    simulator: Simulator, trial: RandomPlay, constants: dict[Address, Any], when: str
-) -> None:
-    """Python values belong to the whole batch, and a trace would freeze them."""
-    changed = [
-        ".".join(address)
-        for address, value in _other_values(simulator).items()
-        if address not in constants or not (value is constants[address] or value == constants[address])
-    ]
-    if changed:
-        names = ", ".join(changed[:4]) + (", ..." if len(changed) > 4 else "")
-        fault = Fault(
-            "undeclared state",
-            f"{names} changed {when}. Only tensors with one row per environment may change: environments "
-            "restart at different times, and anything else would change for all of them in mid-episode.",
-            "Keep it in a [batch, ...] tensor made in reset_world_at (for a goal, keep its index), or in a "
-            "local variable if nothing reads it later.",
-        )
-        trial.note("", fault)

@@ -1,15 +1,20 @@
 """Scripts must give legal actions, and each reference must beat its floor."""
 
 import math
+from collections import deque
 from collections.abc import Iterator
 
 from torch import Tensor
 
+from tom_bench import keys
 from tom_bench.check.faults import Fault
 from tom_bench.check.shapes import expect
-from tom_bench.envs.simulator import Simulator
+from tom_bench.envs.simulator import Simulator, Snapshot
 from tom_bench.envs.task import BEST_RESPONSE, Score, Task
-from tom_bench.rollout.scripted import keys_for, scripted_returns
+from tom_bench.envs.teams import is_legal
+from tom_bench.rollout.episodes import first_episodes
+from tom_bench.rollout.players import ScriptPlayer, Tensors
+from tom_bench.rollout.scripted import RecordingLoop, keys_for, scripted_returns
 
 _EPISODES = 2_048
 
@@ -23,21 +28,46 @@ def _opponents(task: Task, team: str, score: Score) -> list[dict[str, str]]:
     return [{rival: name} for name in names]
 
 
-def check_scripts(simulator: Simulator) -> Iterator[Fault]:
-    task, keys = simulator.task, keys_for(simulator, "scripts")
-    for team, agents in simulator.teams.items():
-        space = task.action_space(agents[0])
+class _BadAction(Exception):
+    """Carries the `Fault` out of the episode, before the action can reach the task."""
+
+
+class _CheckedScript(ScriptPlayer):
+    def act(
+        self, snapshot: Snapshot, is_init: Tensor, memory: Tensors, draw: Tensor
+    ) -> tuple[Tensors, Tensors]:
+        outputs, memory = super().act(snapshot, is_init, memory, draw)
+        for fault in self._faults(outputs[keys.ACTION], snapshot):
+            raise _BadAction(fault)
+        return outputs, memory
+
+    def _faults(self, action: Tensor, snapshot: Snapshot) -> Iterator[Fault]:
+        agents, space = self.simulator.teams[self.team], self.simulator.layout.teams[self.team].actions
         kind, shape = ("float", [len(agents), space.size]) if space.continuous else ("integer", [len(agents)])
-        for name in task.script_names(team):
-            simulator.reset(keys)
-            with simulator.randomness(keys):
-                actions = task.find_script(team, name)(agents, {})
-            subject = f"the action of script {name!r} for team {team!r}"
-            if faults := list(expect(subject, actions, kind, shape)):
-                yield from faults
-            elif not space.continuous and not 0 <= actions.min() <= actions.max() < space.size:
-                problem = f"{subject} runs from {actions.min()} to {actions.max()}."
-                yield Fault("label out of range", problem, f"Keep it between 0 and {space.size - 1}.")
+        subject = f"the action of script {self.script.__name__!r} for team {self.team!r}"
+        yield from expect(subject, action, kind, shape)
+        if not action.isfinite().all():
+            yield Fault("not finite", f"{subject} has a NaN or an infinity.", "Clamp what it divides by.")
+        if not is_legal(action, space, None).all():
+            problem = f"{subject} runs from {action.min()} to {action.max()}."
+            yield Fault("label out of range", problem, f"Keep it between 0 and {space.size - 1}.")
+        for env, seat in (~is_legal(action, space, snapshot.legal.get(self.team))).nonzero().tolist():
+            name, step = agents[seat].name, snapshot.state["world.t"][env] + 1
+            problem = f"{subject} is {action[env, seat]} for {name} on step {step}, where that is not legal."
+            yield Fault("illegal action", problem, "Choose among the actions that legal(agent) allows.")
+
+
+def check_scripts(simulator: Simulator) -> Iterator[Fault]:
+    """Each script plays a whole episode, against random play."""
+    task, loop = simulator.task, RecordingLoop(simulator, lambda step: True)
+    for team in simulator.teams:
+        for name in sorted({*task.script_names(team)} - {"random"}):
+            players = {each: ScriptPlayer(simulator, each, "random") for each in simulator.teams}
+            players[team] = _CheckedScript(simulator, team, name)
+            try:
+                deque(first_episodes(loop, players, keys_for(simulator, "scripts")), maxlen=0)
+            except _BadAction as bad:
+                yield bad.args[0]
     for team, score in task.scores.items():
         if team not in simulator.teams:
             yield Fault("scores", f"there is no team {team!r}.", f"Use: {', '.join(simulator.teams)}.")

@@ -9,9 +9,10 @@ from torch.utils._pytree import tree_leaves
 
 from tom_bench.check.faults import Fault
 from tom_bench.config.settings import ADVERSARY, GOOD
-from tom_bench.envs.beliefs import Belief
+from tom_bench.envs.beliefs import Belief, BeliefSpace
 from tom_bench.envs.simulator import PROBE_BATCH, advance, build
 from tom_bench.envs.task import Task
+from tom_bench.envs.teams import random_actions
 from tom_bench.tracing.randomness import fixed_globals
 
 _TYPES = {
@@ -20,6 +21,7 @@ _TYPES = {
     "boolean": lambda tensor: tensor.dtype == torch.bool,
     "numeric": lambda tensor: True,
 }
+_LABELS = {"categorical": ("integer", ()), "binary": ("numeric", None), "continuous": ("float", None)}
 
 
 def expect(what: str, value: Any, kind: str, shape: Sequence[int | str] | None = ()) -> Iterator[Fault]:
@@ -44,7 +46,7 @@ def expect(what: str, value: Any, kind: str, shape: Sequence[int | str] | None =
 
 def check_declarations(task: Task) -> Iterator[Fault]:
     task = build(task, PROBE_BATCH, torch.device("cpu"))
-    for check in (_teams, _beliefs, _observations, _outputs):
+    for check in (_teams, _beliefs, _minds, _observations, _masks, _outputs):
         with fixed_globals(task.world.device):
             faults = list(check(task))
         if faults:
@@ -63,13 +65,6 @@ def _teams(task: Task) -> Iterator[Fault]:
     if sorted(map(id, members)) != sorted(map(id, task.world.policy_agents)):
         problem = f"teams() lists {', '.join(agent.name for agent in members)}."
         yield Fault("shape or type", problem, "Put each of world.policy_agents in exactly one team.")
-    for team, agents in teams.items():
-        if len({task.action_space(agent) for agent in agents}) > 1:
-            yield Fault(
-                "shape or type",
-                f"the agents of team {team!r} have different actions.",
-                "Teammates share a policy: give them the same actions, and ignore those that one cannot use.",
-            )
     if not isinstance(task.max_steps, int) or task.max_steps < 1:
         yield Fault("shape or type", f"max_steps is {task.max_steps!r}.", "Make it a whole number above 0.")
 
@@ -80,34 +75,64 @@ def _beliefs(task: Task) -> Iterator[Fault]:
         fix = "Return at least one, as in {'goal': Categorical(self.goal, 3)}."
         yield Fault("shape or type", "beliefs() is not a dict of Categorical, Binary or Continuous.", fix)
         return
-    wanted = {"categorical": ("integer", ()), "binary": ("numeric", None), "continuous": ("float", None)}
     for name, belief in beliefs.items():
-        yield from expect(f"the truth of belief {name!r}", belief.truth, *wanted[belief.kind])
+        yield from expect(f"the truth of belief {name!r}", belief.truth, *_LABELS[belief.kind])
+
+
+def _minds(task: Task) -> Iterator[Fault]:
+    minds, example = task.minds(), "as in {('sally',): {'goal': Categorical(self.sally_thinks, 3)}}"
+    if not isinstance(minds, dict):
+        yield Fault("shape or type", f"minds() is a {type(minds).__name__}.", f"Return a dict, {example}.")
+        return
+    for chain, mind in minds.items():
+        if not (isinstance(chain, tuple) and chain and all(isinstance(name, str) and name for name in chain)):
+            yield Fault(
+                "shape or type", f"minds() has the key {chain!r}.", f"Use a tuple of names, {example}."
+            )
+        elif not (isinstance(mind, dict) and all(isinstance(belief, Belief) for belief in mind.values())):
+            yield Fault(
+                "shape or type", f"minds()[{chain!r}] is not a dict of beliefs.", f"Write it {example}."
+            )
+        elif faults := [
+            fault
+            for name, belief in mind.items()
+            for fault in expect(f"minds()[{chain!r}][{name!r}]", belief.truth, *_LABELS[belief.kind])
+        ]:
+            yield from faults
+        elif _described(mind) != _described(task.beliefs()):
+            problem = (
+                f"minds()[{chain!r}] has {_described(mind)}, but beliefs() has {_described(task.beliefs())}."
+            )
+            yield Fault("shape or type", problem, "Give each mind the names, kinds and sizes of beliefs().")
+
+
+def _described(beliefs: dict[str, Belief]) -> str:
+    parts = sorted(BeliefSpace.of(beliefs).parts.items())
+    return (
+        ", ".join(f"{name!r} ({kind.kind}, size {at.stop - at.start})" for name, (kind, at) in parts)
+        or "none"
+    )
 
 
 def _observations(task: Task) -> Iterator[Fault]:
-    for team, agents in task.teams().items():
-        sizes, faults = {}, []
-        for agent in agents:
-            view, what = task.observation(agent), f"observation({agent.name})"
-            parts, shape = (tree_leaves(view), None) if isinstance(view, dict) else ([view], ["size"])
-            faults += [fault for part in parts for fault in expect(what, part, "numeric", shape)]
-            if not faults:
-                sizes[agent.name] = sum(part[0].numel() for part in parts)
-        yield from faults
-        if len(set(sizes.values())) > 1:
-            yield Fault(
-                "shape or type",
-                f"the observations of team {team!r} differ in size: {sizes}.",
-                "Teammates share a policy: pad the shorter ones with zeros, and add each agent's index.",
-            )
+    for agent in task.world.policy_agents:
+        view = task.observation(agent)
+        parts, shape = (tree_leaves(view), None) if isinstance(view, dict) else ([view], ["size"])
+        for part in parts:
+            yield from expect(f"observation({agent.name})", part, "numeric", shape)
+
+
+def _masks(task: Task) -> Iterator[Fault]:
+    for agent in task.world.policy_agents:
+        if (mask := task.legal(agent)) is not None:
+            yield from expect(f"legal({agent.name})", mask, "boolean", [task.action_space(agent).size])
 
 
 def _outputs(task: Task) -> Iterator[Fault]:
     yield from expect("critic_state()", task.critic_state(), "numeric", ["size"])
     for name, value in task.behaviour({}).items():
         yield from expect(f"behaviour()[{name!r}]", value, "numeric")
-    advance(task, {team: Task.random(task, agents, {}) for team, agents in task.teams().items()})
+    advance(task, {team: random_actions(task, agents) for team, agents in task.teams().items()})
     for agent in task.world.policy_agents:
         reward = task.reward(agent)
         column = isinstance(reward, Tensor) and reward.shape[1:] == (1,)

@@ -24,7 +24,7 @@ class ActionSpace:
 
     @classmethod
     def of(cls, agent: Agent, symbols: int, continuous: bool) -> "ActionSpace":
-        speech = [] if agent.silent else [symbols]
+        speech = [symbols] if symbols and not agent.silent else []
         if continuous:
             return cls((), agent.action_size + sum(speech))
         choices = (*agent.discrete_action_nvec, *speech)
@@ -44,15 +44,16 @@ class ActionSpace:
     def apply(self, agent: Agent, action: Tensor) -> None:
         """Give `agent` its [batch] or [batch, size] action. Continuous ones are clamped to their range."""
         controls, reach = agent.action_size, agent.action.u_range_tensor
+        speaks = (self.size if self.continuous else len(self.choices)) > controls
         if self.continuous:
             control, said = action[:, :controls].clamp(-reach, reach), action[:, controls:].clamp(0, 1)
         else:
             digits = self.digits(action)
             levels = [_level(digit, n) for digit, n in zip(digits[:controls], self.choices, strict=False)]
             control = torch.stack(levels, -1) * reach
-            said = action if agent.silent else one_hot(digits[-1], self.choices[-1])
+            said = one_hot(digits[-1], self.choices[-1]) if speaks else action
         agent.action.u = _noisy(control * agent.action.u_multiplier_tensor, agent.action.u_noise)
-        if not agent.silent:
+        if speaks:
             agent.action.c = _noisy(said, agent.c_noise)
 
 

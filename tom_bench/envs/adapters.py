@@ -3,14 +3,13 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import torch
-
 from tom_bench import catalog
 from tom_bench.envs.simulator import Layout, Simulator
 from tom_bench.envs.task import Task
+from tom_bench.errors import UsageError
 
 if TYPE_CHECKING:
-    from torchrl.envs import VmasEnv
+    from tom_bench.envs.torchrl_env import TaskEnv
 
 
 def make_scenario(name: str | Path, **options: Any) -> Task:
@@ -20,22 +19,15 @@ def make_scenario(name: str | Path, **options: Any) -> Task:
 
 def make_env(
     name: str | Path, num_envs: int, *, device: str = "cpu", seed: int | None = None, **options: Any
-) -> "VmasEnv":
+) -> "TaskEnv":
     """The task as a TorchRL environment, with one group of agents per team."""
-    from torchrl.envs import VmasEnv
+    from tom_bench.envs.torchrl_env import MaskedTaskEnv, TaskEnv
 
-    sample = make_scenario(name, **options)
-    sample.env_make_world(1, torch.device(device))
-    return VmasEnv(
-        make_scenario(name, **options),
-        num_envs=num_envs,
-        continuous_actions=sample.continuous_actions,
-        max_steps=sample.max_steps,
-        group_map={team: [agent.name for agent in agents] for team, agents in sample.teams().items()},
-        clamp_actions=True,
-        device=device,
-        seed=seed,
-    )
+    if num_envs < 1:
+        raise UsageError(f"num_envs must be at least 1, not {num_envs}.")
+    simulator = Simulator(make_scenario(name, **options), num_envs, device)
+    masked = any(team.masked and not team.actions.continuous for team in simulator.layout.teams.values())
+    return (MaskedTaskEnv if masked else TaskEnv)(simulator, seed)
 
 
 def layout_of(task: str | Path, **options: Any) -> Layout:

@@ -1,8 +1,9 @@
 """A task as pure functions of its state, built from the scenario's own methods and VMAS's `World.step`."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
@@ -11,14 +12,17 @@ from torch.utils._pytree import tree_map
 from tom_bench.envs.actions import ActionSpace
 from tom_bench.envs.beliefs import BeliefSpace
 from tom_bench.envs.minds import chains_by_order, encode_minds
-from tom_bench.envs.state import Contents
+from tom_bench.envs.rewrites import ShortReset, TraceableCalls
+from tom_bench.envs.state import Contents, Reads
 from tom_bench.envs.state import State as State
-from tom_bench.envs.task import Chain, Task, everything_seen
+from tom_bench.envs.task import Chain, Task
+from tom_bench.envs.teams import random_actions, team_mask, team_space
 from tom_bench.tracing import streams
 from tom_bench.tracing.detectors import why_untraceable
 from tom_bench.tracing.randomness import KeyedRandomness, fixed_globals, seeded_globals
 
 PROBE_BATCH = 29  # Unlike any size that a task would give to a tensor that is not per environment.
+Tree = TypeVar("Tree")
 
 
 class Snapshot(NamedTuple):
@@ -49,6 +53,8 @@ class TeamLayout:
     agents: int
     observation_size: int
     actions: ActionSpace
+    masked: bool = False
+    """Whether `Snapshot.legal` has this team."""
 
 
 @dataclass(frozen=True)
@@ -73,14 +79,18 @@ class Simulator:
     def __init__(self, task: Task, batch: int, device: torch.device | str = "cpu") -> None:
         self.batch, self.device = batch, torch.device(device)
         self.untraceable: str | None = None
+        self.rewrites: TraceableCalls | None = TraceableCalls()
         self._build(task, PROBE_BATCH)
         self.addresses = self.contents.find_state()
-        self._blank = self.contents.read(self.addresses)
+        self.blank = self.contents.read(self.addresses)
         self.layout = self._measure()
         with fixed_globals(self.device):
             self.untraceable = why_untraceable(self._rehearse)
+            self.carries_over = bool(self.untraceable) or self._reset_keeps_anything()
+        if self.untraceable or not self.rewrites.needed:
+            self.rewrites = None
         self._build(task, batch)
-        self._blank = self.contents.read(self.addresses)
+        self.blank = self.contents.read(self.addresses)
 
     def _build(self, task: Task, batch: int) -> None:
         self.task = build(task, batch, self.device)
@@ -94,7 +104,10 @@ class Simulator:
             snapshot = self._snapshot()
         teams = {
             team: TeamLayout(
-                len(agents), snapshot.observation[team].shape[-1], self.task.action_space(agents[0])
+                len(agents),
+                snapshot.observation[team].shape[-1],
+                team_space(self.task, agents, snapshot.legal.get(team)),
+                team in snapshot.legal,
             )
             for team, agents in self.teams.items()
         }
@@ -104,36 +117,45 @@ class Simulator:
 
     def _rehearse(self) -> None:
         keys = streams.split(torch.zeros((), dtype=torch.long, device=self.device), PROBE_BATCH)
-        self.step(self.reset(keys).state, self.random_actions(keys), keys)
+        with ShortReset():
+            start = self.reset(keys)
+        self.step(start.state, self.random_actions(keys), keys)
+
+    def _reset_keeps_anything(self) -> bool:
+        """If not, restarts begin from a constant state, which makes a traced step faster."""
+        self.load(self.blank)
+        with Reads([self.contents.get(address) for address in self.addresses.values()]) as reads:
+            self.task.env_reset_world_at(None)
+        return reads.happened or reads.among([self.contents.get(at) for at in self.addresses.values()])
 
     def random_actions(self, keys: Tensor) -> dict[str, Tensor]:
+        """Legal in the state that was last loaded, reset or stepped to."""
         with self.randomness(keys):
-            return {team: Task.random(self.task, agents, {}) for team, agents in self.teams.items()}
+            return {team: random_actions(self.task, agents) for team, agents in self.teams.items()}
 
-    def randomness(self, keys: Tensor) -> AbstractContextManager[Any]:
+    @contextmanager
+    def randomness(self, keys: Tensor) -> Iterator[None]:
         """While this is open, the task's random calls follow `keys`."""
-        return seeded_globals(keys) if self.untraceable else KeyedRandomness(keys)
+        draws = seeded_globals(keys) if self.untraceable else KeyedRandomness(keys)
+        with draws, self.rewrites or nullcontext():
+            yield
 
     def load(self, state: State) -> None:
         """Put the task's own objects in `state`, for a script, a measure or a drawing to read."""
         self.contents.write(self.addresses, state)
 
     def _snapshot(self) -> Snapshot:
-        task = self.task
-        observation, truth = task.observations(), task.truth()
-        if type(task).critic_state is Task.critic_state:
-            critic_state = everything_seen(observation, truth)  # Without observing a second time.
-        else:
-            critic_state = task.critic_state().float()
+        seen = observe(self.task)
         state = self.contents.read(self.addresses)
-        for name, blank in self._blank.items():
+        for name, blank in self.blank.items():
             # Scenarios often start as float zeros what later holds flags. The state must keep one type.
             if state[name].dtype == torch.bool:
                 state[name] = state[name].to(blank.dtype)
-        return Snapshot(state, observation, critic_state, truth, encode_minds(task), {})
+        return seen._replace(state=state)
 
-    def reset(self, keys: Tensor) -> Snapshot:
-        self.load(self._blank)  # Whatever a scenario's reset leaves alone must not depend on earlier calls.
+    def reset(self, keys: Tensor, previous: State | None = None) -> Snapshot:
+        """What the task's reset leaves alone is as it was when built, or else as in `previous`."""
+        self.load(previous or self.blank)
         with self.randomness(keys):
             self.task.env_reset_world_at(None)
             return self._snapshot()
@@ -147,17 +169,18 @@ class Simulator:
             reward = task.rewards()
             snapshot = self._snapshot()
             terminated = task.done().clone()
-        return Transition(snapshot, reward, terminated, terminated | (task.world.t >= task.max_steps))
+        return Transition(snapshot, reward, terminated, terminated | (task.t >= task.max_steps))
 
     def restart(self, snapshot: Snapshot, done: Tensor, keys: Tensor) -> Snapshot:
-        """`snapshot`, with a new episode wherever `done`."""
+        """`snapshot`, with a new episode wherever `done`. What the reset leaves alone stays, as in VMAS."""
         if self.untraceable and not done.any():
             return snapshot
+        return choose_rows(done, self.reset(keys, snapshot.state if self.carries_over else None), snapshot)
 
-        def choose(fresh: Tensor, old: Tensor) -> Tensor:
-            return torch.where(done.view(-1, *[1] * (old.dim() - 1)), fresh, old)
 
-        return tree_map(choose, self.reset(keys), snapshot)
+def choose_rows(condition: Tensor, first: Tree, second: Tree) -> Tree:
+    """Each environment's rows from the tensors of `first` where `condition` [batch] holds, else `second`."""
+    return tree_map(lambda a, b: torch.where(condition.view(-1, *[1] * (b.dim() - 1)), a, b), first, second)
 
 
 def build(task: Task, batch: int, device: torch.device) -> Task:
@@ -172,11 +195,25 @@ def build(task: Task, batch: int, device: torch.device) -> Task:
     return built
 
 
+def observe(task: Task) -> Snapshot:
+    """All of a snapshot but its state. Each agent's `observation` is called exactly once."""
+    observation, truth = task.observations(), task.truth()
+    masks = {team: team_mask(task, agents) for team, agents in task.teams().items()}
+    legal = {team: mask for team, mask in masks.items() if mask is not None}
+    critic_state = task.critic_state_given(observation, truth)
+    return Snapshot({}, observation, critic_state, truth, encode_minds(task), legal)
+
+
 def advance(task: Task, actions: dict[str, Tensor]) -> None:
     """Move the task's own objects on by one step, in the order of VMAS's `Environment.step`."""
-    for team, agents in task.teams().items():
-        for index, agent in enumerate(agents):
-            task.action_space(agent).apply(agent, actions[team][:, index])
+    teams = task.teams().items()
+    chosen = {agent: actions[team][:, i] for team, agents in teams for i, agent in enumerate(agents)}
+    for agent in task.world.policy_agents:
+        space, action = task.action_space(agent), chosen[agent]
+        if space.continuous:
+            action, in_use = action[:, : space.size], task.legal(agent)
+            action = action if in_use is None else action * in_use
+        space.apply(agent, action)
     for agent in task.world.agents:
         task.env_process_action(agent)
     task.pre_step()

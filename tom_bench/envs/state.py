@@ -7,16 +7,25 @@ from types import ModuleType
 from typing import Any
 
 from torch import Tensor
-from vmas.simulator.core import Entity, Sphere
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+from vmas.simulator.core import Entity, Sphere, World
 
+from tom_bench.envs.physics import StillWorld
 from tom_bench.envs.task import Task
 
 State = dict[str, Tensor]
 Address = tuple[str, ...]
 """A root's name, then the attributes, indices and keys that lead from it to a value."""
 
-# VMAS's work space, which every step overwrites, and what only its renderer reads.
-_IGNORED = {"forces_dict", "torques_dict", "entity_index_map", "_action", "_state", "_render", "options"}
+# VMAS's work space, which every step overwrites, what only its renderer reads, and the task's options.
+_IGNORED = {
+    World: {"forces_dict", "torques_dict", "entity_index_map"},
+    Entity: {"_action", "_state", "_render"},
+    Task: {"_Task__options"},
+}
+# Checkpoints know the step counter as "world.t", so a world's own `t` is stored under another name.
+_STORED_NAMES = {"world.task_steps": "world.t", "world.t": "world.t#own"}
 
 
 def _label(key: Any) -> str:
@@ -26,7 +35,7 @@ def _label(key: Any) -> str:
     return key.name if isinstance(key, Entity) else str(key)
 
 
-def _members(holder: Any) -> dict[str, Any] | None:
+def members(holder: Any) -> dict[str, Any] | None:
     """What `holder` contains, by label; None if it is a plain value."""
     if isinstance(holder, dict):
         return {_label(key): value for key, value in holder.items()}
@@ -37,11 +46,11 @@ def _members(holder: Any) -> dict[str, Any] | None:
     return getattr(holder, "__dict__", None)
 
 
-def _replaced(holder: Any, path: Address, value: Tensor) -> Any:
+def _replaced(holder: Any, path: Address, value: Any) -> Any:
     """`holder`, with `value` at `path`. Only a tuple has to be copied for that."""
     label, rest = path[0], path[1:]
     if rest:
-        value = _replaced((_members(holder) or {})[label], rest, value)
+        value = _replaced((members(holder) or {})[label], rest, value)
     if isinstance(holder, dict):
         holder[next(key for key in holder if _label(key) == label)] = value
     elif isinstance(holder, list | deque):
@@ -52,6 +61,23 @@ def _replaced(holder: Any, path: Address, value: Tensor) -> Any:
     else:
         vars(holder)[label] = value
     return holder
+
+
+class Reads(TorchDispatchMode):
+    """Notes whether any operation uses the values in `tensors`, and not just their shapes."""
+
+    def __init__(self, tensors: list[Tensor]) -> None:
+        super().__init__()
+        self.tensors, self.happened = tensors, False
+
+    def among(self, values: Any) -> bool:
+        return any(value is tensor for value in tree_leaves(values) for tensor in self.tensors)
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name = func.overloadpacket.__name__
+        if not (name.endswith("_like") or name.startswith("new_")):
+            self.happened = self.happened or self.among((args, kwargs))
+        return func(*args, **(kwargs or {}))
 
 
 class Contents:
@@ -71,10 +97,11 @@ class Contents:
         seen = {id(root) for root in self.roots.values()}
 
         def walk(holder: Any, address: Address) -> Iterator[tuple[Address, Any]]:
-            for label, value in (_members(holder) or {}).items():
-                if label in _IGNORED and not isinstance(holder, dict):
+            ignored = next((labels for kind, labels in _IGNORED.items() if isinstance(holder, kind)), ())
+            for label, value in (members(holder) or {}).items():
+                if label in ignored:
                     continue
-                if isinstance(value, Entity) or _members(value) is None:
+                if isinstance(value, Entity) or members(value) is None:
                     yield (*address, label), value
                 elif id(value) not in seen:
                     seen.add(id(value))
@@ -85,10 +112,9 @@ class Contents:
 
     def find_state(self) -> dict[str, Address]:
         """The address behind each name in the state. Call it after a reset."""
-        found = {
-            ".".join(address): address for address, value in self.values().items() if self.is_batched(value)
-        }
-        for entity, name in self.names.items():
+        batched = {".".join(at): at for at, value in self.values().items() if self.is_batched(value)}
+        found = {_STORED_NAMES.get(name, name): address for name, address in batched.items()}
+        for entity, name in () if isinstance(self.world, StillWorld) else self.names.items():
             state = entity.state
             kept = {
                 "pos": True,
@@ -103,16 +129,19 @@ class Contents:
     def is_batched(self, value: Any) -> bool:
         return isinstance(value, Tensor) and value.shape[:1] == (self.world.batch_dim,)
 
+    def get(self, address: Address) -> Any:
+        value = self.roots[address[0]]
+        for label in address[1:]:
+            value = (members(value) or {})[label]
+        return value
+
+    def set(self, address: Address, value: Any) -> None:
+        _replaced(self.roots[address[0]], address[1:], value)
+
     def read(self, addresses: dict[str, Address]) -> State:
         """Copies, as scenarios change their tensors in place."""
-        state = {}
-        for name, (root, *path) in addresses.items():
-            value = self.roots[root]
-            for label in path:
-                value = (_members(value) or {})[label]
-            state[name] = value.clone()
-        return state
+        return {name: self.get(address).clone() for name, address in addresses.items()}
 
     def write(self, addresses: dict[str, Address], state: State) -> None:
         for name, address in addresses.items():
-            _replaced(self.roots[address[0]], address[1:], state[name].clone())
+            self.set(address, state[name].clone())

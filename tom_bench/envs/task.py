@@ -1,16 +1,14 @@
 """The task contract: a VMAS scenario that also declares its teams, beliefs and scripts."""
 
-import inspect
-import warnings
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
 import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves
-from vmas.simulator.core import Agent, World
+from vmas.simulator.core import Agent, Entity, World
 from vmas.simulator.scenario import BaseScenario
 
 from tom_bench.config.settings import ADVERSARY, GOOD, Settings
@@ -18,8 +16,12 @@ from tom_bench.config.settings import BEST_RESPONSE as BEST_RESPONSE
 from tom_bench.envs.actions import ActionSpace
 from tom_bench.envs.beliefs import Belief
 from tom_bench.envs.canvas import GREY, Canvas
+from tom_bench.envs.goals import Goal
+from tom_bench.envs.keywords import keywords_for_init, keywords_for_world, refusing_unused_keywords
+from tom_bench.envs.names import Computed, separate_names, wrapped_classes
 from tom_bench.envs.physics import make_traceable
-from tom_bench.errors import UsageError, unknown
+from tom_bench.envs.teams import random_actions, stack_padded
+from tom_bench.errors import unknown
 
 Memory = dict[str, Tensor]
 Chain = tuple[str, ...]
@@ -52,13 +54,6 @@ def script(*teams: str) -> Callable[[F], F]:
     return mark
 
 
-class _Steps:
-    """Not a property, so that a wrapped VMAS scenario can still keep a `self.t` of its own."""
-
-    def __get__(self, task: "Task | None", owner: type) -> Tensor:
-        return self if task is None else task.world.t  # type: ignore[return-value]
-
-
 class Task(BaseScenario):
     """Write VMAS's `make_world`, `reset_world_at`, `observation` and `reward`, and add `beliefs`.
 
@@ -76,21 +71,33 @@ class Task(BaseScenario):
     """The task's standard `ppo.*` settings, shared by every baseline, as in `{"entropy": 0.03}`."""
     continuous_actions: ClassVar[bool] = False
     scores: ClassVar[dict[str, Score]] = {}
-    t = _Steps()
-    """[batch]: the steps taken in this episode. It rises between `pre_step` and `post_step`."""
+    __observed: dict[str, Tensor] | None = None
 
     class Options(Settings):
-        """Override with typed fields. A `max_steps` field sets the longest episode; the others also
-        reach `make_world` as keywords, which is how a wrapped VMAS scenario gets them.
+        """Override with typed fields. A `max_steps` field sets the longest episode. They also reach a
+        wrapped VMAS scenario, as keywords.
         """
 
-    def __init__(self, **options: Any) -> None:
-        super().__init__()
-        self.options: Any = self.Options.parse(options, "task.")
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        separate_names(cls, Task)
 
-    @property
+    def __init__(self, **options: Any) -> None:
+        self.__options = self.Options.parse(options, "task.")
+        super().__init__(**keywords_for_init(wrapped_classes(type(self), Task), self.options.model_dump()))
+
+    @Computed
+    def options(self) -> Any:
+        return self.__options
+
+    @Computed
     def max_steps(self) -> int:
         return getattr(self.options, "max_steps", 100)
+
+    @Computed
+    def t(self) -> Tensor:
+        """[batch]: the steps taken in this episode. It rises between `pre_step` and `post_step`."""
+        return self.world.task_steps
 
     @abstractmethod
     def beliefs(self) -> dict[str, Belief]:
@@ -104,17 +111,32 @@ class Task(BaseScenario):
         return {}
 
     def teams(self) -> dict[str, list[Agent]]:
-        """`good` and, if there is an opponent, `adversary`. By default, by VMAS's `adversary` flag.
-
-        Teammates share a policy, so they need observations of one size and the same actions.
-        """
+        """`good` and, if there is an opponent, `adversary`. By default, by VMAS's `adversary` flag."""
         agents = self.world.policy_agents
         teams = {GOOD: [a for a in agents if not a.adversary], ADVERSARY: [a for a in agents if a.adversary]}
         return {team: members for team, members in teams.items() if members}
 
+    def legal(self, agent: Agent) -> Tensor | None:
+        """[batch, actions] booleans: what `agent` may do on the next step. None allows everything.
+
+        An agent whose turn it is not has one legal action. With continuous actions, the mask marks the
+        controls in use, and the others are set to 0.
+        """
+        return None
+
     def critic_state(self) -> Tensor:
         """[batch, size]: what the critics see. By default every observation and every ground truth."""
-        return everything_seen(self.observations(), self.truth())
+        return everything_seen(self.__observed or self.observations(), self.truth())
+
+    def critic_state_given(self, observations: dict[str, Tensor], truth: Tensor) -> Tensor:
+        """`critic_state()` without observing again, which would add to a history or draw new noise."""
+        if type(self).critic_state is Task.critic_state:
+            return everything_seen(observations, truth)
+        self.__observed = observations
+        try:
+            return self.critic_state().float()
+        finally:
+            del self.__observed
 
     def behaviour(self, memory: Memory) -> dict[str, Tensor]:
         """Measures of play, each [batch]. Called at the start and after every step of an evaluation, never
@@ -136,51 +158,55 @@ class Task(BaseScenario):
             canvas.agent(agent)
 
     def observations(self) -> dict[str, Tensor]:
-        """By team: [batch, agents, size]. The parts of a dict observation are joined in order."""
+        """By team: [batch, agents, size]. The parts of a dict observation are joined in order, and an
+        observation that is shorter than a teammate's ends in zeros.
+        """
         seen = {agent: self.observation(agent) for agent in self.world.policy_agents}
         for agent, view in seen.items():
             if isinstance(view, dict):
                 seen[agent] = torch.cat([part.reshape(len(part), -1) for part in tree_leaves(view)], -1)
-        return self._by_team(seen)
+        teams = self.teams().items()
+        return {team: stack_padded([seen[agent] for agent in agents]).float() for team, agents in teams}
 
     def rewards(self) -> dict[str, Tensor]:
         """By team: [batch, agents]."""
         # In the world's order: scenarios often work out a shared reward on the first agent's turn.
         earned = {agent: self.reward(agent).clone() for agent in self.world.policy_agents}
-        return self._by_team(
-            {agent: reward.squeeze(1) if reward.dim() > 1 else reward for agent, reward in earned.items()}
-        )
-
-    def _by_team(self, values: dict[Agent, Tensor]) -> dict[str, Tensor]:
+        earned = {
+            agent: reward.squeeze(1) if reward.dim() > 1 else reward for agent, reward in earned.items()
+        }
         teams = self.teams().items()
-        return {team: torch.stack([values[agent] for agent in agents], 1).float() for team, agents in teams}
+        return {team: torch.stack([earned[agent] for agent in agents], 1).float() for team, agents in teams}
 
     def truth(self) -> Tensor:
         """[batch, size]: the belief vector of an agent that knows everything."""
         return torch.cat([belief.encoded() for belief in self.beliefs().values()], -1)
-
-    def info(self, agent: Agent) -> dict[str, Tensor]:
-        """What a TorchRL loop needs to train beliefs and critics. The engine does not call it."""
-        starting = (self.world.t == 0).float().unsqueeze(1)
-        ours = {"truth": self.truth(), "critic_state": self.critic_state().float(), "is_init": starting}
-        return super().info(agent) | ours
 
     def action_space(self, agent: Agent) -> ActionSpace:
         return ActionSpace.of(agent, self.world.dim_c, self.continuous_actions)
 
     def at_start(self, memory: Memory, name: str, value: Tensor) -> Tensor:
         """What `value` was when this episode began."""
-        starting = (self.world.t == 0).view(-1, *[1] * (value.dim() - 1))
+        starting = (self.t == 0).view(-1, *[1] * (value.dim() - 1))
         memory[name] = torch.where(starting, value, memory.get(name, value))
         return memory[name]
 
     def assign(self, name: str, value: Tensor, env_index: int | None) -> None:
         """In `reset_world_at`: set `self.name` from a draw for the whole batch; at `env_index` if given."""
         if env_index is not None:
-            kept = getattr(self, name).clone()
+            kept = vars(self)[name].clone()
             kept[env_index] = value[env_index]
             value = kept
         setattr(self, name, value)
+
+    def draw_goal(self, name: str, entities: Sequence[Entity], env_index: int | None) -> Goal:
+        """In `reset_world_at`: choose one of `entities` for each environment, with its index in `self.name`.
+
+        The result takes the place of an entity that a scenario keeps as the whole batch's goal.
+        """
+        index = torch.randint(len(entities), (self.world.batch_dim,), device=self.world.device)
+        self.assign(name, index, env_index)
+        return Goal(self, name, entities)
 
     @classmethod
     def script_names(cls, team: str) -> list[str]:
@@ -189,35 +215,20 @@ class Task(BaseScenario):
     def find_script(self, team: str, name: str) -> Script:
         if name not in self.script_names(team):
             raise unknown(f"{team} script", name, self.script_names(team))
-        return getattr(self, name)
+        return getattr(type(self), name).__get__(self)
 
     @script(GOOD, ADVERSARY)
     def random(self, agents: list[Agent], memory: Memory) -> Tensor:
-        """Uniformly random actions."""
-        space, shape = self.action_space(agents[0]), (self.world.batch_dim, len(agents))
-        if not space.continuous:
-            return torch.randint(space.size, shape, device=self.world.device)
-        action = torch.rand(*shape, space.size, device=self.world.device)
-        controls = agents[0].action_size
-        reach = torch.stack([agent.action.u_range_tensor for agent in agents])
-        return torch.cat([(2 * action[..., :controls] - 1) * reach, action[..., controls:]], -1)
+        """Uniformly random actions, among the legal ones."""
+        return random_actions(self, agents)
 
     def env_make_world(self, batch_dim: int, device: torch.device, **kwargs: Any) -> World:
         # `vmas.make_env(scenario, ..., n_landmarks=3)` would otherwise ignore the option.
-        self.options = self.Options.parse(self.options.model_dump() | kwargs, "task.")
-        keywords = self.options.model_dump(exclude={"max_steps"})
-        accepted = inspect.signature(self.make_world).parameters
-        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values()):
-            keywords = {name: value for name, value in keywords.items() if name in accepted}
-        with warnings.catch_warnings():
-            warnings.filterwarnings("error", "Scenario kwargs")  # VMAS would go on without the option.
-            try:
-                world = super().env_make_world(batch_dim, device, **keywords)
-            except UserWarning as unused:
-                raise UsageError(
-                    f"{str(unused).partition(' This will')[0]} Spell each option as the VMAS scenario does, "
-                    "or pop it from kwargs in a make_world of your own."
-                ) from None
+        self.__options = self.Options.parse(self.options.model_dump() | kwargs, "task.")
+        wrapped = wrapped_classes(type(self), Task)
+        keywords = keywords_for_world(self.make_world, wrapped, self.options.model_dump())
+        with refusing_unused_keywords():
+            world = super().env_make_world(batch_dim, device, **keywords)
         make_traceable(world)
         return world
 

@@ -49,7 +49,7 @@ class MyTask(Task):
         return pick(positions(self.world.landmarks), self.goal.unsqueeze(1))
 
     def observation(self, agent: Agent) -> Tensor:
-        """[batch, size]. Teammates share a policy, so the follower gets zeros in place of the goal."""
+        """[batch, size]. Teammates share a policy. The follower gets zeros in place of the goal."""
         here = agent.state.pos.unsqueeze(1)
         seen = (positions(self.world.entities) - here).flatten(1)
         goal = torch.cat(
