@@ -4,6 +4,7 @@ from tests.engine.specs import spec
 from tom_bench.algorithms.policy import Policy
 from tom_bench.config.settings import CoPlayer, League, TeamSettings, built_in
 from tom_bench.launch import sizing
+from tom_bench.training.modes import task_facts
 
 NESTED = """
 from tom_bench import catalog
@@ -54,8 +55,14 @@ def test_one_wide_team_makes_batches_smaller():
 
 def test_a_league_is_given_room_for_its_copies_of_the_other_team():
     pool = sizing.memory_bytes(with_good(opponents="league", league=League(size=100)))
-    policy = Policy.for_runs(
-        [spec("first_order")], "adversary", sizing._layout(spec().task.model_dump_json()), "cpu"
-    )
+    policy = Policy.for_runs([spec("first_order")], "adversary", task_facts(spec())[0], "cpu")
     needed = 100 * sum(4 * weight.numel() for weight in policy.parameters())
     assert needed <= pool - sizing.memory_bytes(with_good()) <= 5 * needed
+
+
+def test_a_transformer_s_window_counts_in_the_estimate():
+    def estimate(window):
+        model = built_in("transformer").model_copy(update={"options": {"window": window, "layers": 1}})
+        return sizing.memory_bytes(with_good(model=model))
+
+    assert estimate(256) > 8 * estimate(8)

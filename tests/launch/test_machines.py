@@ -15,7 +15,6 @@ from tom_bench.kernels import cpu
 from tom_bench.launch import batches, gpus, placement, processes, sizing, workers
 from tom_bench.launch.placement import Placement
 from tom_bench.tracing import fallback
-from tom_bench.training.modes import Mode
 
 GB = 10**9
 needs_fork = pytest.mark.skipif(not processes.can_fork(), reason="needs a safe fork")
@@ -140,7 +139,7 @@ def test_auto_compiles_only_what_can_gain_and_leaves_the_verdict_to_a_slurm_node
     monkeypatch.setenv("CXX", "true")
     assert compiled()
     with monkeypatch.context() as eager:
-        eager.setattr(placement, "choose_mode", lambda _: Mode(batched=False))
+        eager.setattr(placement, "choose_mode", lambda _: SimpleNamespace(batched=False, traced=False))
         assert not compiled()
     container(memory=GB)
     assert not compiled()
@@ -154,7 +153,7 @@ def test_every_architecture_is_tried_before_a_folder_is_made(command, monkeypatc
     def choose(spec):
         if spec.baseline == "first_order" and spec.frames == 32:
             raise UsageError("Its method is broken.")
-        return Mode(notes=("Line 3 is slow.", f"So is {spec.baseline}."))
+        return SimpleNamespace(notes=("Line 3 is slow.", f"So is {spec.baseline}."))
 
     monkeypatch.setattr("tom_bench.training.modes.choose_mode", choose)
     line = f"run tiny.yaml baselines=[no_belief,first_order] seeds=2 {arguments}"

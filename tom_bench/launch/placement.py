@@ -157,7 +157,7 @@ class Placement:
         choice = self.keys.trace and self.keys.compile
         if choice != "auto":
             return choice
-        if not (sizing.worth_compiling(specs, self.kind) and choose_mode(specs[0]).batched):
+        if not (sizing.worth_compiling(specs, self.kind) and choose_mode(specs[0]).traced):
             return False
         if self.kind == "cpu" and sizing.memory_bytes(specs[0]) > self._room(compiled=True)[0]:
             return False

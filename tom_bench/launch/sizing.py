@@ -1,15 +1,13 @@
 """How many runs share a batch, how much memory they take, and whether compiling repays itself."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import torch
 
-from tom_bench import catalog
-from tom_bench.config.settings import Plugin, RunSpec
-from tom_bench.envs.simulator import Layout, Simulator
-from tom_bench.training.modes import choose_mode
+from tom_bench.config.settings import RunSpec
+from tom_bench.envs.simulator import Layout
+from tom_bench.training.modes import choose_mode, task_facts
 
 
 class _Model(NamedTuple):
@@ -27,7 +25,7 @@ _MODELS = {
     "lstm": _Model(time=4, activations=80, weights=32),
 }
 _OTHER_MODEL = _Model(time=6, activations=160, weights=48)
-"""A transformer, or a user's model, of which nothing is known."""
+"""A user's model, of which nothing is known."""
 _COPIES_IN_TRAINING = 9
 """Of each weight: its gradient, Adam's moments, and their next values during an update."""
 _CPU_BATCH_UNITS = 5 * 6_400 * 64
@@ -38,19 +36,18 @@ _GPU_SHARE = 0.2
 """Of a GPU's memory, for one batch; a few workers share the device."""
 
 
-@lru_cache(maxsize=64)
-def _layout(described: str) -> Layout:
-    task = Plugin.model_validate_json(described)
-    return Simulator(catalog.load_task(task.source)(**task.options), 1).layout
-
-
 def _model(spec: RunSpec, team: str) -> _Model:
-    return _MODELS.get(spec.model_of(team).name, _OTHER_MODEL)
+    model = spec.model_of(team)
+    if model.bundled and model.name == "transformer":
+        layers = model.options["layers"]
+        tokens = model.options["window"] * layers
+        return _Model(time=tokens, activations=40 * tokens, weights=32 * layers)
+    return _MODELS.get(model.name, _OTHER_MODEL)
 
 
 def memory_bytes(spec: RunSpec) -> int:
     """A generous estimate for one run: an iteration's frames, a minibatch's activations, and the weights."""
-    layout = _layout(spec.task.model_dump_json())  # As text, since an option may be a list or a dict.
+    layout = task_facts(spec)[0]
     agents = sum(team.agents for team in layout.teams.values())
     observed = sum(team.agents * team.observation_size for team in layout.teams.values())
     stored = observed + 2 * layout.critic_size + agents * (32 + 2 * (agents + 1) * layout.beliefs.size)
