@@ -17,7 +17,8 @@ def capture(work: Callable[[], None], written: list[Tensor]) -> Callable[[], Non
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         work()
-    torch._foreach_copy_(written, before)
+    for tensor, old in zip(written, before, strict=True):
+        tensor.copy_(old)
     return graph.replay
 
 
