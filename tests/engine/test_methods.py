@@ -152,6 +152,6 @@ def test_belief_shaping_pays_for_the_next_steps_beliefs():
     torch.testing.assert_close(reward[1, 0, :, 0], 2 * (adversary[1, 1, :, 0] - good[1, 1, :, 1]) * going_on)
 
 
-def test_the_tutorial_shows_the_method_that_runs():
-    shown = re.search(r"```python\n(.*?)```", (ROOT / "docs" / "adding-a-method.md").read_text(), re.S)[1]
-    assert shown == Path(SHAPING).read_text()
+def test_the_tutorial_shows_the_methods_that_run():
+    shown = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "adding-a-method.md").read_text(), re.S)
+    assert shown == [(ROOT / "tom_bench/cli/method_template.py").read_text(), Path(SHAPING).read_text()]

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from tom_bench.cli import playing, reporting, running, tasks, tracking
+from tom_bench.cli import authoring, playing, reporting, running, tracking
 from tom_bench.errors import UsageError
 
 app = typer.Typer(
@@ -15,7 +15,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for group in (running, playing, reporting, tasks, tracking):
+for group in (running, playing, reporting, authoring, tracking):
     app.add_typer(group.app)
 
 

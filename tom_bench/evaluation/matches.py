@@ -21,11 +21,11 @@ from tom_bench.envs.simulator import Simulator, Snapshot, State, Transition
 from tom_bench.envs.task import Task
 from tom_bench.errors import UsageError
 from tom_bench.evaluation.interventions import OverwritablePlayer, SeparatePlayers
-from tom_bench.evaluation.policies import Trained
 from tom_bench.launch.processes import share_out
 from tom_bench.rollout.episodes import EpisodeLoop, Episodes, evaluation_keys, first_episodes
 from tom_bench.rollout.players import Player, ScriptPlayer, Tensors
 from tom_bench.rollout.returns import episode_returns
+from tom_bench.rollout.saved import Trained
 from tom_bench.training.modes import plays_stacked
 
 BLOCKS = 32

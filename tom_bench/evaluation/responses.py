@@ -9,10 +9,10 @@ from tom_bench.config.settings import BEST_RESPONSE, PPO, Evaluation, RunSpec
 from tom_bench.envs.simulator import Simulator
 from tom_bench.errors import UsageError
 from tom_bench.evaluation.matches import MatchRunner, Pairing, architecture, chunks, padded
-from tom_bench.evaluation.policies import Trained
 from tom_bench.launch import sizing
 from tom_bench.methods.base import Plain
 from tom_bench.rollout.players import Player, PolicyPlayer, ScriptPlayer
+from tom_bench.rollout.saved import Trained
 from tom_bench.training.modes import plays_stacked
 from tom_bench.training.trainer import Trainer
 

@@ -11,7 +11,8 @@ from tom_bench import keys
 from tom_bench.algorithms.policy import Policy
 from tom_bench.envs.simulator import Simulator
 from tom_bench.errors import UsageError, unknown
-from tom_bench.evaluation.policies import finished_spec, read_teams, task_of
+from tom_bench.evaluation.policies import task_of
+from tom_bench.rollout.saved import finished_spec, read_teams
 
 
 class TeamPolicy(TensorDictModuleBase):

@@ -6,7 +6,7 @@ import io
 import pickle
 import sys
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any, Generic, TypeVar
@@ -81,11 +81,15 @@ def _held_by_code(value: Any) -> Iterable[tuple[str, Any]] | None:
     return _held(value)
 
 
-def walk(roots: Mapping[str, Any], into_code: bool = False) -> Iterator[tuple[str, Any, bool]]:
+def walk(
+    roots: Mapping[str, Any], into_code: bool = False, skipped: Iterable[Any] = ()
+) -> Iterator[tuple[str, Any, bool]]:
     """Every value that `roots` reach, with its path and whether the walk looked inside it."""
-    waiting, seen = deque(roots.items()), {}
+    waiting, seen, left_out = deque(roots.items()), {}, set(map(id, skipped))
     while waiting:
         path, value = waiting.popleft()
+        if id(value) in left_out:
+            continue
         held = (
             None if isinstance(value, (*_PLAIN, Tensor)) else (_held_by_code if into_code else _held)(value)
         )
@@ -126,15 +130,17 @@ def adopt(module: nn.Module, known: nn.Module) -> None:
 class Fingerprint:
     """The Python state behind `roots` at one moment. Tensors count by identity, and not by their values."""
 
-    def __init__(self, roots: Mapping[str, Any], into_code: bool = False) -> None:
-        self.roots, self.into_code = roots, into_code
+    def __init__(
+        self, roots: Mapping[str, Any], into_code: bool = False, skipped: Sequence[Any] = ()
+    ) -> None:
+        self._walked = roots, into_code, skipped
         # The values are kept, so that no new object can take the address of an old one.
-        self.values = list(walk(roots, into_code))
+        self.values = list(walk(*self._walked))
         self.marks = [(path, _mark(value, opened)) for path, value, opened in self.values]
 
     def changed(self) -> str | None:
         """The path of something that has changed since, if anything has."""
-        before, now = dict(self.marks), dict(Fingerprint(self.roots, self.into_code).marks)
+        before, now = dict(self.marks), dict(Fingerprint(*self._walked).marks)
         differing = [path for path in now | before if path not in before or before[path] != now.get(path)]
         return min(differing, key=len, default=None)
 

@@ -19,12 +19,12 @@ from tom_bench.tracing.saved_attributes import SavedAttributes
 from tom_bench.tracing.watchers import NoWritesTo
 
 
-def _as_written(path: str) -> str:
+def as_written(path: str) -> str:
     """A path from `Policy.trained`, as the user's own code spells it."""
     for owner in ("policy.method.", "algorithm."):
-        if path.startswith(owner):
+        if path.startswith(owner) and ".body.model." not in path:
             return f"self.{path.removeprefix(owner)}"
-    return "self." + path.rpartition(".body.model.")[2]
+    return "self." + path.rpartition(".body.model.")[2].removeprefix("policy.")
 
 
 def watched(policy: Policy, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -40,7 +40,7 @@ def watched(policy: Policy, function: Callable[..., Any]) -> Callable[..., Any]:
         if reason := why_untraceable(work):
             raise Untraceable(reason)
         if path := state.changed():
-            raise Untraceable(f"it keeps state in `{_as_written(path)}`")
+            raise Untraceable(f"it keeps state in `{as_written(path)}`")
         return results[0]
 
     return call
@@ -58,7 +58,8 @@ def storable_state(policy: Policy, name: str) -> Iterator[None]:
                 f"{name} keeps the weights `{path}` outside itself. Make them in `build`, on `self`."
             )
     left_out = SavedAttributes(trained).unstorable()
-    unstored = Fingerprint(left_out)
+    # A checkpoint holds the registered modules and tensors, also where a function refers to them.
+    unstored = Fingerprint(left_out, skipped=[*modules, *parameters])
     yield
     if path := shared.changed():
         raise UsageError(
@@ -69,13 +70,13 @@ def storable_state(policy: Policy, name: str) -> Iterator[None]:
     replaced = (path for path, value in now.items() if left_out.get(path) is not value)
     if path := unstored.changed() or next(replaced, None):
         raise UsageError(
-            f"{name} changes `{_as_written(path)}`, which a checkpoint cannot hold. Keep state in tensors, "
+            f"{name} changes `{as_written(path)}`, which a checkpoint cannot hold. Keep state in tensors, "
             "numbers, arrays, containers and classes of your own. The engine optimises every parameter."
         )
     for path, value, _ in walk({"": trained}):
         new_weight = isinstance(value, nn.Parameter) and value not in parameters
         if new_weight or (isinstance(value, nn.Module) and value not in modules):
-            raise UsageError(f"{name} makes `{_as_written(path)}` while it trains. Make it in `build`.")
+            raise UsageError(f"{name} makes `{as_written(path)}` while it trains. Make it in `build`.")
 
 
 def excess_sight(policy: Policy, frames: Tensors) -> str | None:

@@ -183,7 +183,7 @@ class Trial:
             with PoolingWatch(runs) as watch:
                 together = self.rehearse(specs, team, _as_it_is)
         except NoRunsDimension as error:
-            return f"`{str(error).removeprefix('policy.').replace('method.', '', 1)}` has no runs dimension"
+            return f"`{soundness.as_written(str(error))}` has no runs dimension"
         except Exception as error:
             return f"it fails with several runs: {located(error)}"
         if watch.line:
