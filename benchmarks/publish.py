@@ -26,16 +26,15 @@ def study(sweep: str) -> Study:
     return Study.load(reference=sweep)
 
 
-@cache
-def tables(sweep: str) -> dict[str, Table]:
-    return all_tables(study(sweep))
-
-
 def table(sweep: str, name: str, *baselines: str) -> str:
     """One of the report's tables, or only its rows for `baselines`."""
-    whole = tables(sweep)[name]
-    rows = [row for row in whole.rows if not baselines or any(cell in baselines for cell in row[:2])]
-    return Table(whole.title, whole.columns, rows, whole.note, whole.digits).compact().markdown()
+    shown = study(sweep)
+    if baselines:
+        # The table is made from these runs alone, so that its note is about them.
+        runs = [run for run in shown.runs if run.spec.baseline in baselines]
+        shown = Study([], runs, shown.manifests, shown.with_reference)
+    whole = all_tables(shown)[name]
+    return Table(whole.title, whole.columns, whole.rows, whole.note, whole.digits).compact().markdown()
 
 
 def verdicts(sweep: str, *pairs: str) -> str:

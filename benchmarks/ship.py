@@ -12,6 +12,7 @@ from pathlib import Path
 from tom_bench.results import reference
 from tom_bench.store.folder import ANALYSIS, EPISODE, MANIFEST, POLICY, RECORD, Store, write
 from tom_bench.store.formats import Metrics
+from tom_bench.store.identity import relocated, sources
 from tom_bench.store.runs import ANCHOR
 
 
@@ -28,9 +29,13 @@ def ship(source: Store, target: Store) -> None:
     for run in runs:
         record, spec, outcome = run.record, run.record.spec, run.record.outcome
         outcome.curve, outcome.final = list(map(slim, outcome.curve)), slim(outcome.final)
-        if not spec.task.bundled:  # Its path means nothing on another machine.
-            task = spec.task.model_copy(update={"source": Path(spec.task.source).name})
-            record.spec = spec.model_copy(update={"task": task})
+        # A path means nothing on another machine, and may be private.
+        named = {
+            key: each.model_copy(update={"source": Path(each.source).name})
+            for key, each in sources(spec).items()
+        }
+        record.spec = relocated(spec, named)
+        record.provenance["baseline"] = Path(record.provenance["baseline"]).name
         folder = target.folder(spec)
         write(folder / RECORD, record)
         write(folder / ANALYSIS, run.analysis)

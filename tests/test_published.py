@@ -9,6 +9,7 @@ from tom_bench.config.expansion import Expansion
 from tom_bench.results import reference
 from tom_bench.results.study import Study
 from tom_bench.results.verdicts import NO_VERDICT, judge
+from tom_bench.rollout.saved import read_policy
 from tom_bench.store.identity import portable
 
 
@@ -60,6 +61,13 @@ def test_no_bundled_file_gives_or_tunes_ppo_settings_for_one_baseline():
         assert not any("ppo." in key for entry in sweep.entries for key in entry.settings), name
         if sweep.space.tuning and any("ppo." in key for key in sweep.space.points()[0]):
             assert [entry.baseline.name for entry in sweep.entries] == ["no_belief"], name
+
+
+def test_every_shipped_policy_is_the_one_that_was_measured():
+    paths = sorted(reference.SHIPPED.rglob("policy.pt"))
+    assert len(paths) >= 30
+    for path in paths:
+        assert read_policy(path.parent)["teams"].keys() == {"good", "adversary"}
 
 
 def test_the_shipped_results_stay_small():

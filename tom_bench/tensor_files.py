@@ -1,6 +1,8 @@
 """Files of tensors, that is, checkpoints and weights. They are written whole, and verified when read."""
 
 import io
+import pickle
+import re
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -23,11 +25,20 @@ def load_tensors(path: Path) -> dict[str, Any]:
         # torch.load does not verify the archive's checksums.
         if zipfile.ZipFile(data).testzip():
             raise ValueError("wrong checksum")
-        data.seek(0)
-        content = torch.load(data, map_location="cpu", weights_only=True)
     except MemoryError:
         raise
     except Exception:
+        raise Damaged(path) from None
+    data.seek(0)
+    try:
+        content = torch.load(data, map_location="cpu", weights_only=True)
+    except (pickle.UnpicklingError, RuntimeError) as error:
+        # Only a file that asks to run code, or whose index is wrong, is at fault here. Taking a fault of
+        # PyTorch's or a lack of memory for damage would have a sound run trained again.
+        if isinstance(error, RuntimeError) and not re.search(
+            "PytorchStreamReader|inline_container", str(error)
+        ):
+            raise
         raise Damaged(path) from None
     check_format(path, content)
     return content

@@ -73,7 +73,9 @@ def test_other_damaged_files_name_their_remedy_and_cost_no_training(
     Path("out", name).write_text(text)
     with pytest.raises(UsageError, match=f"{name} is damaged. Repeat the `tom-bench run` command"):
         store.manifest(), store.runs()
-    assert command(BOTH)[0] == 0
+    status, printed = command(BOTH)
+    assert status == 0
+    assert name in printed
     assert (iterations, store.manifest().sweeps, len(store.runs())) == ([], ["tiny"], 2)
 
 

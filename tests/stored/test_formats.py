@@ -56,7 +56,7 @@ def test_an_interrupted_folder_resumes_with_the_settings_that_it_began_with(tmp_
     status, printed = command(*released.LINE.split(), "--out", root)
     assert status == 0
     assert "Resuming 2 runs" in printed
-    assert "second_order_good on physical_deception: ppo.learning_rate=0.009244" in printed
+    assert "second_order_good on physical_deception: ppo.clip=0.2822" in printed
     assert trained == [
         *(("second_order_good", index) for index in (5, 6, 7)),
         *(("second_order_adversary", index) for index in range(8)),
@@ -102,6 +102,15 @@ def planned(root, *arguments, sweep="quick"):
         Store(root), Expansion(request).records, Placement.choose(request.keys, None), request
     )
     return [spec for batch in work.batches for spec in batch.specs]
+
+
+def test_a_new_baseline_gets_the_settings_of_the_first_order_that_it_is_compared_with(tmp_path, monkeypatch):
+    """A user's task had no settings of its own, and its first_order had those of the bundled file."""
+    monkeypatch.setattr(catalog.load_task("physical_deception"), "ppo", {})
+    root = released.copy("finished", tmp_path)
+    assert {spec.ppo.learning_rate for spec in planned(root, "baselines=no_belief")} == {0.008806}
+    asked = planned(root, "baselines=no_belief", "ppo.learning_rate=0.002")
+    assert {(spec.ppo.learning_rate, spec.ppo.clip) for spec in asked} == {(0.002, 0.2038)}
 
 
 def rename_baseline(root, old, new, source):

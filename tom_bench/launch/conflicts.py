@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from tom_bench import catalog
 from tom_bench.config import describing
-from tom_bench.config.settings import PPO, Plugin, RunSpec
+from tom_bench.config.settings import FIRST_ORDER, PPO, Plugin, RunSpec
 from tom_bench.config.sweeps import Sweep
 from tom_bench.store import identity
 from tom_bench.store.formats import Record
@@ -105,19 +105,42 @@ class Continuation:
 
     def of(self, requested: list[Record]) -> list[Record]:
         earlier = {_groups(record.spec)[0]: record for record in self.stored}
-        models: dict[tuple[str, ...], Record | None] = {}
+        templates: dict[tuple[str, ...], Record] = {}
         records = []
         for record in requested:
             group = _groups(record.spec)[0]
-            if group not in models:
-                old = earlier.get(group)
-                models[group] = old if old and self._continues(old, record) else None
-            if old := models[group]:
-                spec = RunIndex([record.spec]).relocated(old.spec)
-                fields = {"spec": spec.model_copy(update={"seed": record.spec.seed}), "key": ""}
-                record = Record(**dict(record) | fields | {"off_standard": old.off_standard})
-            records.append(record)
+            if group not in templates:
+                templates[group] = self._template(record, earlier)
+            template = templates[group]
+            spec = template.spec.model_copy(update={"seed": record.spec.seed})
+            fields = {"spec": spec, "key": "", "off_standard": template.off_standard}
+            records.append(record if spec == record.spec else Record(**dict(record) | fields))
         return records
+
+    def _template(self, new: Record, earlier: dict[tuple[str, ...], Record]) -> Record:
+        """The record whose settings every seed of `new`'s baseline takes."""
+        if old := earlier.get(_groups(new.spec)[0]):
+            spec = RunIndex([new.spec]).relocated(old.spec)
+            return old.model_copy(update={"spec": spec}) if self._continues(old, new) else new
+        anchor = earlier.get((new.spec.task.name, FIRST_ORDER, ""))
+        if anchor is None:
+            return new
+        # A new baseline is compared with the folder's first_order, so it gets the settings that that has.
+        given = given_keys(self.sweep, anchor, new)
+        kept = {
+            name: value
+            for name, value in FORMAT_1_PPO[0].items()
+            if getattr(anchor.spec.ppo, name) == value != getattr(new.spec.ppo, name)
+            if f"ppo.{name}" not in given and _is_standard(name, new.spec)
+        }
+        self._keep(new.spec, {f"ppo.{name}": spell(value) for name, value in kept.items()})
+        spec = new.spec.model_copy(update={"ppo": new.spec.ppo.model_copy(update=kept)})
+        return new.model_copy(update={"spec": spec})
+
+    def _keep(self, spec: RunSpec, settings: dict[str, str]) -> None:
+        if settings:
+            values = " ".join(f"{key}={value}" for key, value in sorted(settings.items()))
+            self.kept[f"{spec.baseline} on {spec.task.name}: {values}"] = None
 
     def dropped(self, requested: list[Record], sweeps: list[str]) -> list[Record]:
         """The runs that this sweep began in the folder, whose `sweeps` these are, and no longer lists."""
@@ -141,9 +164,7 @@ class Continuation:
         for key, before in changed.items():
             if _bare(key) in given or not (before == UNSET or _was_default(key, old, new)):
                 return False
-        if changed:
-            values = " ".join(f"{key}={before}" for key, before in changed.items())
-            self.kept[f"{old.spec.baseline} on {old.spec.task.name}: {values}"] = None
+        self._keep(old.spec, changed)
         return True
 
 
@@ -157,8 +178,11 @@ def _was_default(key: str, old: Record, new: Record) -> bool:
     name = key.removeprefix("ppo.")
     if name not in FORMAT_1_PPO[0]:
         return key.startswith(SHARED)
-    standard = PPO(**catalog.load_task(new.spec.task.source).ppo)
     inherited = any(getattr(old.spec.ppo, name) == settings[name] for settings in FORMAT_1_PPO)
-    return inherited and all(
-        getattr(new.spec.ppo_of(team), name) == getattr(standard, name) for team in new.spec.teams
-    )
+    return inherited and _is_standard(name, new.spec)
+
+
+def _is_standard(name: str, spec: RunSpec) -> bool:
+    """Whether every team has the task's own value of this PPO setting."""
+    standard = getattr(PPO(**catalog.load_task(spec.task.source).ppo), name)
+    return all(getattr(spec.ppo_of(team), name) == standard for team in spec.teams)

@@ -112,6 +112,11 @@ class Workload:
     ) -> list[Record]:
         continuation = Continuation(list(stored.values()), sweep)
         manifest = read_if_sound(self.store.root / MANIFEST, Manifest) or Manifest()
+        if not manifest.sweeps:
+            self.notes.append(
+                f"{self.store.root / MANIFEST} was lost or damaged, and is written again. The comparisons of "
+                "other sweeps in this folder come back when their commands are repeated."
+            )
         records = continuation.of(requested) + continuation.dropped(requested, manifest.sweeps)
         if continuation.kept:
             self.notes.append(
