@@ -82,22 +82,32 @@ def test_check_refuses_bad_arguments(command, arguments, hint):
 
 
 def test_the_tutorial_has_no_code_that_goes_untested():
-    assert list(FILES) == ["bluff.py", "chase.py", "turn_wheel.py"]
+    assert list(FILES) == [
+        "bluff.py",
+        "take_turns.py",
+        "marble.py",
+        "chase.py",
+        "turn_wheel.py",
+        "keep_away.py",
+    ]
     assert TUTORIAL.count("```python") == len(FILES)
 
 
 def test_the_tutorials_tasks_pass_check_and_train(command):
-    """Two of them wrap VMAS's scenarios, one with collisions and continuous actions."""
+    """Three of them wrap VMAS's scenarios, one with collisions and continuous actions."""
     for file, code in FILES.items():
         Path(file).write_text(code, encoding="utf-8")
-        status, said = command(f"check {file}" + (" task.max_steps=5" if file != "bluff.py" else ""))
+        status, said = command(f"check {file}" + (" task.max_steps=5" if "max_steps: int" in code else ""))
         faults = re.findall(r"^(?:Warning|Error), ([\w ]+):", said, re.MULTILINE)
-        assert (status, faults) == ((1, ["not compilable"]) if file == "chase.py" else (0, []))
+        assert (status, faults) == (
+            (1, ["not compilable"]) if file in ("chase.py", "keep_away.py") else (0, [])
+        )
     status, said = command(
         f"run quick tasks=[{','.join(FILES)}] {SMALL} baselines=[second_order_good] --out out"
     )
     assert status == 0, said
     assert said.count("simple_tag.py:") == 1
     results = load_results("out")
-    assert results["task"].value_counts().to_dict() == {"bluff": 2, "chase": 2, "turn_wheel": 1}
+    teams = {"bluff": 2, "take_turns": 1, "marble": 1, "chase": 2, "turn_wheel": 1, "keep_away": 2}
+    assert results["task"].value_counts().to_dict() == teams
     assert results["return"].notna().all() and (results["frames"] == 800).all()
