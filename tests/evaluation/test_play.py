@@ -128,7 +128,7 @@ def test_a_run_brings_its_task_options(tmp_path, command):
     assert status == 0 and "episode length    4.000" in printed
     assert "The good team was trained under other options: task.max_steps=3." in printed
     status, printed = command("play", TASK, "--good", folder, "task.n_landmarks=3", "--episodes", 1)
-    assert status == 2 and "fit" in printed
+    assert status == 2 and "observe" in printed and "task.n_landmarks=2" in printed
     status, printed = command("play", "informed_deception", "--good", folder)
     assert status == 2 and f"with the task {TASK}" in printed
 

@@ -104,3 +104,14 @@ def test_an_error_in_a_package_shows_its_line(tmp_path):
     for _ in range(2):
         with pytest.raises(UsageError, match=r"bonus.py, line 1: ZeroDivisionError"):
             catalog.load_method(source)
+
+
+def test_a_files_kind_is_told_from_its_classes(here):
+    source = project(here, "submodule")
+    assert [catalog.kind_of_file(each) for each in ("guess.py", source, "plain")] == [
+        "task",
+        "method",
+        "method",
+    ]
+    with pytest.raises(UsageError, match="defines no task, method, algorithm or model"):
+        catalog.kind_of_file("neighbour.py")

@@ -174,7 +174,7 @@ def test_a_bad_baseline_file_is_refused(expand, name, text, message):
 
 
 TEN = list(range(1, 11))
-BILLION = "".join(f"\n    ppo.key{index}: {TEN}" for index in range(9))
+BILLION = "".join(f"\n    method.key{index}: {TEN}" for index in range(9))
 
 
 @pytest.mark.parametrize(

@@ -1,27 +1,25 @@
-"""Baseline files: a method and its options for each team."""
+"""Baseline files: a method, its options and any other settings for each team."""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from tom_bench.catalog import files
-from tom_bench.config import yaml_files
+from tom_bench.config import team_keys, yaml_files
+from tom_bench.config.describing import split_team
 from tom_bench.config.layers import Layer, Located, dotted_layer, group, validate
-from tom_bench.config.settings import ADVERSARY, FIRST_ORDER, GOOD, Settings
+from tom_bench.config.settings import FIRST_ORDER, TEAMS, Settings, Text
 from tom_bench.errors import UsageError, unknown
 
-TEAMS = (GOOD, ADVERSARY)
+_ABOUT_METHODS = ("method", "options", *TEAMS)
+"""The keys, bare or under a team, that choose a method and its options."""
 
 
 class _File(Settings):
-    description: str = ""
+    description: Text = ""
     base: str | None = None
     diagnostic: bool = False
     control: bool = False
-    method: str | None = None
-    options: dict[str, Any] | None = None
-    good: Any = None
-    adversary: Any = None
 
 
 class _Team(Settings):
@@ -46,15 +44,12 @@ class Baseline:
     changed: tuple[str, ...]
     """The teams that are not simply first-order."""
     settings: Layer = field(default_factory=dict)
-    """Its own `ppo.*` keys."""
+    """Its keys about teams, such as `ppo.*` and `algorithm`, over those of its base."""
+    own_settings: Layer = field(default_factory=dict)
     base: "Baseline | None" = None
     description: str = ""
     diagnostic: bool = False
     control: bool = False
-
-    @property
-    def needs_adversary(self) -> bool:
-        return self.changed == (ADVERSARY,)
 
 
 def load(source: str, folder: Path = Path(), parents: tuple[Path, ...] = ()) -> list[Baseline]:
@@ -63,16 +58,24 @@ def load(source: str, folder: Path = Path(), parents: tuple[Path, ...] = ()) -> 
     if path in parents:
         raise UsageError(f"{path} is its own `base`.")
     content = {"method": path.name} if path.suffix.lower() == ".py" else yaml_files.read(path)
-    layer = dotted_layer(content, ["ppo"], path.parent)
-    settings = {f"ppo.{key}": given for key, given in group(layer, "ppo").items()}
-    file = validate(_File, {key: given for key, given in layer.items() if key not in settings})
-    named = [each for each in TEAMS if each in layer]
-    if bool(file.method) == bool(named) or (named and file.options):
+    layer = dotted_layer(content, team_keys.GROUPS, path.parent, (*team_keys.VALUED, *_ABOUT_METHODS))
+    methods = {key: given for key, given in layer.items() if split_team(key)[1] in _ABOUT_METHODS}
+    settings = {k: given for k, given in layer.items() if team_keys.is_team_key(k) and k not in methods}
+    team_keys.check_names(settings)
+    for key in layer.keys() - {*methods, *settings, *_File.model_fields}:
+        known = [*_File.model_fields, *_ABOUT_METHODS, *team_keys.GROUPS, *team_keys.known_keys()]
+        raise layer[key].error(str(unknown("key", key, set(known))))
+    file = validate(_File, {key: layer[key] for key in _File.model_fields if key in layer})
+    named = {each: own for each in TEAMS if (own := _about_method_of(each, methods))}
+    per_team = {key: methods[key] for key in ("method", "options") if key in methods}
+    if (named and per_team) or not (
+        named or "method" in per_team or ((settings or file.base) and not per_team)
+    ):
         raise UsageError(
             f"{path} needs either `method` (with any `options`), for a baseline per team, "
             "or `good` and `adversary`, each a method or a mapping of `method` and `options`."
         )
-    if team and (named or team not in TEAMS):
+    if team and not (per_team and team in TEAMS):
         raise UsageError(f"{source}: only a file with `method` takes a team, as FILE:good or FILE:adversary.")
 
     def build(name: str, teams: dict[str, Team], side: str = "") -> Baseline:
@@ -85,24 +88,26 @@ def load(source: str, folder: Path = Path(), parents: tuple[Path, ...] = ()) -> 
         whole = dict(base.teams) if base else dict.fromkeys(TEAMS, Team(Located(FIRST_ORDER)))
         for each, own in teams.items():
             whole[each] = replace(own, inherited=whole[each].inherited | whole[each].options)
-        changed = [each for each in TEAMS if each == side or whole[each].method.value != FIRST_ORDER]
-        inherited = base.settings if base else {}
+        everything = team_keys.over(base.settings if base else {}, settings)
+        learns_apart = {split_team(key)[0] for key in everything if split_team(key)[1] != "fixed"}
+        changed = {side, *learns_apart, *(each for each in TEAMS if whole[each].method.value != FIRST_ORDER)}
         again = name if files.is_bundled(path) else f"{path}:{side}".removesuffix(":")
         return Baseline(
             name,
             again,
             whole,
-            tuple(changed),
-            inherited | settings,
+            tuple(each for each in TEAMS if each in changed),
+            everything,
+            settings,
             base,
             file.description,
             file.diagnostic,
             file.control,
         )
 
-    if named:
-        return [build(path.stem, {each: _team(layer[each]) for each in named})]
-    own = _own_method(layer)
+    if not per_team:
+        return [build(path.stem, {each: _team(own) for each, own in named.items()})]
+    own = _team(per_team)
     return [build(f"{path.stem}_{side}", {side: own}, side) for side in ([team] if team else TEAMS)]
 
 
@@ -117,7 +122,7 @@ def names() -> list[str]:
 def _locate(source: str, folder: Path) -> tuple[Path, str]:
     path, team = files.split(source, files.YAML + files.PYTHON, folder)
     if path:
-        return path, team
+        return path, team.lower() if team.lower() in TEAMS else team
     bundled = files.bundled_yaml("baseline")
     if source in bundled:
         return bundled[source], ""
@@ -137,18 +142,18 @@ def _base(source: str, side: str, folder: Path, parents: tuple[Path, ...]) -> Ba
     return found[TEAMS.index(side)] if len(found) > 1 else found[0]
 
 
-def _team(given: Located) -> Team:
-    if isinstance(given.value, dict):
-        layer = dotted_layer(given.value, (), given.folder)
-        if "method" not in layer:
-            raise given.error("a team needs a `method`.")
-    else:
-        layer = {"method": given}
+def _about_method_of(team: str, layer: Layer) -> Layer:
+    """A team's `method` and `options`. `good: plain` is short for `good.method: plain`."""
+    own = group(layer, team)
+    if team in layer and "method" in own:
+        raise own["method"].error(f"the {team} team is given two methods.")
+    return own | {"method": layer[team]} if team in layer else own
+
+
+def _team(layer: Layer) -> Team:
+    if "method" not in layer:
+        raise next(iter(layer.values())).error("a team with `options` needs a `method`.")
     validate(_Team, layer)
-    return _own_method(layer)
-
-
-def _own_method(layer: Layer) -> Team:
     method = layer["method"]
     with method.blamed():
         source = files.absolute(method.value, method.folder)

@@ -39,7 +39,8 @@ def _of_team(spec: RunSpec, team: str) -> dict[str, Any]:
 
 def _shown(value: Any, paths: bool) -> Any:
     if isinstance(value, list):
-        return [_shown(each, paths) for each in value]
+        shown = [_shown(each, paths) for each in value]
+        return shown[0] if len(value) == 1 and isinstance(value[0], CoPlayer) else shown
     if isinstance(value, Plugin):
         return value.source if paths else value.name
     if isinstance(value, CoPlayer):

@@ -1,38 +1,26 @@
 """From a sweep to its runs, with every setting filled in and checked."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import torch
-
 from tom_bench import catalog
+from tom_bench.config import sweeps, team_keys
 from tom_bench.config.baselines import Baseline
-from tom_bench.config.layers import Layer, Located, group, validate
-from tom_bench.config.settings import ADVERSARY, PPO, Evaluation, Plugin, RunSpec
-from tom_bench.config.sweeps import Sweep, SweepBaseline, Training
+from tom_bench.config.describing import differences, dotted, shortest, split_team
+from tom_bench.config.drafts import Draft, SpecMaker
+from tom_bench.config.layers import Layer, group
+from tom_bench.config.settings import RunSpec
+from tom_bench.config.sweeps import Sweep, SweepBaseline
+from tom_bench.config.teams import Plugins
+from tom_bench.config.unused import Uses, notes_on_comparisons
 from tom_bench.envs.task import Task
 from tom_bench.errors import UsageError, unknown
-from tom_bench.methods.base import Method
 from tom_bench.store.formats import Record
 from tom_bench.text import spell
 
-
-def dotted(spec: RunSpec) -> dict[str, Any]:
-    """A run's settings under the keys that users type. A method's option is `method.KEY` and its team."""
-    groups = {
-        "task": spec.task.options,
-        "ppo": spec.ppo.model_dump(),
-        "evaluation": spec.evaluation.model_dump(),
-    }
-    values: dict[str, Any] = {"frames": spec.frames, "model": spec.model, "schedule": spec.schedule}
-    values |= {f"{name}.{key}": value for name, each in groups.items() for key, value in each.items()}
-    for team, method in spec.teams.items():
-        values |= {f"method.{key} ({team})": value for key, value in method.options.items()}
-    return values
-
-
-def _spelt(spec: RunSpec) -> list[tuple[str, str]]:
-    return [(key.split()[0], spell(value)) for key, value in dotted(spec).items()]
+_CHOICES = ("tasks", "task", "baselines", "algorithm", "model", "fixed", "partners", "opponents")
+"""The keys that decide which other keys have an effect."""
 
 
 @dataclass
@@ -40,17 +28,21 @@ class Expansion:
     """The runs of a sweep, as the records that they start with."""
 
     sweep: Sweep
+    strict: bool = True
+    """Whether a key that has no effect on any run is refused, or only listed in `unused`."""
     records: list[Record] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    _methods: dict[str, tuple[type[Method], Plugin]] = field(default_factory=dict)
-    _teams: dict[tuple[str, str], list[str]] = field(default_factory=dict)
+    unused: dict[str, UsageError] = field(default_factory=dict)
+    _plugins: Plugins = field(default_factory=Plugins)
+    _uses: dict[int, Uses] = field(default_factory=dict)
+    """By the `id` of a sweep's entry."""
 
     def __post_init__(self) -> None:
         sweep, points = self.sweep, self.sweep.space.points()
         tasks = self._tasks()
-        methods = {id(entry): self._method_options(entry.baseline) for entry in sweep.entries}
         everywhere = sweep.settings | sweep.overrides | points[0]
         _all_known(everywhere, "task", {key for task in tasks.values() for key in task.Options.model_fields})
+        methods = {id(entry): self._method_options(entry.baseline) for entry in sweep.entries}
         _all_known(everywhere, "method", set().union(*methods.values()))
         for entry in sweep.entries:
             _all_known(entry.settings, "method", methods[id(entry)])
@@ -61,18 +53,23 @@ class Expansion:
         for name, task in tasks.items():
             entries: dict[str, SweepBaseline] = {}
             for entry in sweep.entries:
-                if (entry.tasks is None or name in entry.tasks) and entries.setdefault(
-                    entry.baseline.name, entry
-                ) is not entry:
+                runs_here = entry.tasks is None or name in entry.tasks
+                if runs_here and entries.setdefault(entry.baseline.name, entry) is not entry:
                     raise UsageError(
                         f"Two baselines are called {entry.baseline.name!r}. Give one another `name`."
                     )
+            maker = SpecMaker(task, self._plugins)
             for entry in entries.values():
-                layer = sweep.settings | _inherited(entry, entries) | sweep.overrides
-                self._add(task, entry.baseline, layer, points)
+                layer = team_keys.over(sweep.settings, _inherited(entry, entries), sweep.overrides)
+                self._add(maker, entry, layer, points)
         self.notes = list(dict.fromkeys(self.notes))
         if not self.records:
             raise UsageError(" ".join([*self.notes, "That leaves nothing to run."]))
+        self._find_unused(points[0])
+        if self.strict and self.unused:
+            raise next(iter(self.unused.values()))
+        if not sweep.space.tuning:
+            self.notes += notes_on_comparisons(sweep, [record.spec for record in self.records])
 
     def _tasks(self) -> dict[str, type[Task]]:
         tasks: dict[str, type[Task]] = {}
@@ -83,113 +80,100 @@ class Expansion:
                     raise UsageError(f"Two tasks are called {task.name!r}. Give one another `name`.")
         return tasks
 
-    def _method(self, source: Located) -> tuple[type[Method], Plugin]:
-        if source.value not in self._methods:
-            with source.blamed():
-                method = catalog.load_method(source.value)
-            self._methods[source.value] = method, catalog.describe(method)
-        return self._methods[source.value]
-
     def _method_options(self, baseline: Baseline) -> set[str]:
-        return {
-            key
-            for team in baseline.teams.values()
-            for key in self._method(team.method)[0].Options.model_fields
-        }
+        methods = (self._plugins.load("method", team.method)[0] for team in baseline.teams.values())
+        return {key for method in methods for key in method.Options.model_fields}
 
-    def _add(self, task: type[Task], baseline: Baseline, layer: Layer, points: list[Layer]) -> None:
+    def _find_unused(self, varied: Layer) -> None:
+        sweep, uses = self.sweep, self._uses
+        anywhere = Uses.of_all(uses.values())
+        written = anywhere.unused(sweep.settings | varied)
+        for entry in sweep.entries:
+            # One mapping may stand for a baseline per team, and these then share its settings.
+            alike = [
+                uses[id(each)]
+                for each in sweep.entries
+                if each.settings is entry.settings and id(each) in uses
+            ]
+            written |= Uses.of_all(alike).unused(entry.settings) if alike else {}
+        # A file's keys are for the file's own choices, so other choices may leave some of them idle.
+        if written and any(split_team(key)[1].partition(".")[0] in _CHOICES for key in sweep.typed):
+            self.notes.append(f"Leaving out the sweep's {', '.join(written)}, which none of these runs uses.")
+            written = {}
+        self.unused = anywhere.unused(sweep.overrides) | written
+
+    def _add(self, maker: SpecMaker, entry: SweepBaseline, layer: Layer, points: list[Layer]) -> None:
+        baseline = entry.baseline
         if baseline.control and self.sweep.space.tuning:
             self.notes.append(
                 f"Skipping {baseline.name} in this search: a control takes its base's settings."
             )
             return
-        plugin = catalog.describe(task)
-        standard = self._spec(task, plugin, baseline, {}, check=False)
-        usual, variants = dotted(standard), set()
+        variants = set()
         for point in points:
-            spec = self._spec(task, plugin, baseline, layer | point, check=True)
-            if baseline.needs_adversary and ADVERSARY not in spec.teams:
-                self.notes.append(f"Skipping {baseline.name} on {task.name}, which has no adversary.")
+            draft = maker.draft(baseline, layer | point)
+            if reason := _why_skipped(baseline, draft.spec):
+                self.notes.append(f"Skipping {baseline.name} on {draft.spec.task.name}, {reason}.")
                 continue
-            # A key that this task or method lacks drops out, and the points that then coincide run once.
-            values = dict(_spelt(spec))
-            variant = ",".join(f"{key}={values[key]}" for key in sorted(point) if key in values)
+            self._uses[id(entry)] = Uses.of_all([draft.uses, self._uses.get(id(entry), Uses())])
+            # A key that this run has no use for drops out, and the points that then coincide run once.
+            varied = {key: places[0] for key in sorted(point) if (places := draft.places_of(key))}
+            if len(varied) < len(point):
+                draft = maker.draft(baseline, layer | {key: point[key] for key in varied})
+            values = dotted(draft.spec, paths=False)
+            variant = ",".join(f"{key}={spell(values[place])}" for key, place in varied.items())
             if variant in variants:
                 continue
             variants.add(variant)
-            changed = {key: value for key, value in dotted(spec).items() if usual.get(key) != value}
-            off = list(dict.fromkeys(f"{key.split()[0]}={spell(value)}" for key, value in changed.items()))
+            maker.check(baseline, draft)
+            off = _off_standard(maker.standard(baseline, draft).spec, draft, varied)
             for seed in self.sweep.seeds:
-                run = spec.model_copy(update={"seed": seed, "variant": variant})
                 self.records.append(
-                    Record(spec=run, off_standard=off, provenance={"baseline": baseline.source})
+                    Record(
+                        spec=draft.spec.model_copy(update={"seed": seed, "variant": variant}),
+                        off_standard=off,
+                        provenance={"baseline": baseline.source},
+                        tuning=self.sweep.space.tuning,
+                    )
                 )
 
-    def _spec(
-        self, task: type[Task], plugin: Plugin, baseline: Baseline, layer: Layer, check: bool
-    ) -> RunSpec:
-        layer = _standard_ppo(task) | baseline.settings | layer
-        options = validate(task.Options, _those_of(task, group(layer, "task")), "task.").model_dump(
-            mode="json"
-        )
-        teams = {}
-        for name in self._team_names(task, options, check and not plugin.bundled):
-            team = baseline.teams[name]
-            method, described = self._method(team.method)
-            given = (
-                _those_of(method, team.inherited) | team.options | _those_of(method, group(layer, "method"))
-            )
-            values = validate(method.Options, given, "method.").model_dump(mode="json")
-            teams[name] = described.model_copy(update={"options": values})
-        _check_beliefs(baseline, {name: self._method(baseline.teams[name].method)[0] for name in teams})
-        training = validate(Training, {key: layer[key] for key in Training.model_fields if key in layer})
-        return RunSpec(
-            task=plugin.model_copy(update={"options": options}),
-            baseline=baseline.name,
-            seed=0,
-            teams=teams,
-            frames=training.frames or task.frames,
-            model=training.model or task.model,
-            schedule=training.schedule,
-            ppo=validate(PPO, group(layer, "ppo"), "ppo."),
-            evaluation=validate(Evaluation, group(layer, "evaluation"), "evaluation."),
-        )
 
-    def _team_names(self, task: type[Task], options: dict[str, Any], check: bool) -> list[str]:
-        key = task.name, f"{check} {options}"
-        if key not in self._teams:
-            with torch.random.fork_rng(devices=[]), catalog.blaming(catalog.file_of(task)):
-                if check:
-                    self._check(task(**options))
-                sample = task(**options)
-                sample.env_make_world(1, torch.device("cpu"))
-                self._teams[key] = list(sample.teams())
-        return self._teams[key]
+def without_unused(source: str, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """`overrides`, without the keys that have no effect beside the others, as in one trial of a search."""
+    unused = Expansion(sweeps.load(source, overrides), strict=False).unused
+    return {key: given.value for key, given in sweeps.flat(overrides).items() if key not in unused}
 
-    def _check(self, task: Task) -> None:
-        from tom_bench.check import check_task
 
-        if fatal := [str(fault) for fault in check_task(task, quick=True) if fault.fatal]:
-            raise UsageError("\n".join([f"{task.name} cannot be trained as it is:", *fatal]))
+def _why_skipped(baseline: Baseline, spec: RunSpec) -> str | None:
+    """A baseline whose changed team does not learn would only repeat the one that it builds on."""
+    if not baseline.changed or set(baseline.changed) & set(spec.learning_teams):
+        return None
+    team = baseline.changed[-1]
+    return f"where the {team} team is fixed" if team in spec.teams else f"which has no {team}"
+
+
+def _off_standard(standard: RunSpec, draft: Draft, varied: dict[str, str]) -> list[str]:
+    """The settings that are not the task's and the baseline's own, as a user would type them."""
+    usual, values, named = dotted(standard), dotted(draft.spec), dotted(draft.spec, paths=False)
+    changed = {key: new for key, (_, new) in differences(standard, draft.spec, paths=True).items()}
+    changed = {key: value for key, value in changed.items() if draft.uses.includes(key)}
+    for key in draft.layer:
+        for place in draft.places_of(key):
+            # The options of another algorithm or model than the baseline's have no standard values.
+            if place not in usual:
+                changed[shortest(place, values)] = values[place]
+    # A variant holds no paths, so the sweep of a search's winners takes them from here.
+    changed |= {key: values[place] for key, place in varied.items() if values[place] != named[place]}
+    return [f"{key}={spell(value)}" for key, value in changed.items()]
 
 
 def _inherited(entry: SweepBaseline, entries: dict[str, SweepBaseline]) -> Layer:
     """An entry's settings, over those that the sweep gives the baseline that it builds on."""
     layer, base = entry.settings, entry.baseline.base
     while base:
-        layer = (entries[base.name].settings if base.name in entries else {}) | layer
+        layer = team_keys.over(entries[base.name].settings if base.name in entries else {}, layer)
         base = base.base
     return layer
-
-
-def _standard_ppo(task: type[Task]) -> Layer:
-    """The task's own `ppo.*` settings, which every other source overrides."""
-    place = f"{catalog.file_of(task)}, `ppo`"
-    return {f"ppo.{key}": Located(value, place) for key, value in task.ppo.items()}
-
-
-def _those_of(owner: type[Task] | type[Method], layer: Layer) -> Layer:
-    return {key: given for key, given in layer.items() if key in owner.Options.model_fields}
 
 
 def _all_known(layer: Layer, name: str, known: set[str]) -> None:
@@ -197,13 +181,3 @@ def _all_known(layer: Layer, name: str, known: set[str]) -> None:
         if key not in known:
             error = unknown("key", f"{name}.{key}", (f"{name}.{each}" for each in known))
             raise given.error(f"{error} No {name} in this sweep has that option.")
-
-
-def _check_beliefs(baseline: Baseline, methods: dict[str, type[Method]]) -> None:
-    for team, method in methods.items():
-        for other, opponent in methods.items():
-            if method.reads_others_beliefs and not opponent.has_beliefs:
-                raise UsageError(
-                    f"{baseline.name}: the {team} team's method, {method.name}, learns from the others' "
-                    f"beliefs, but the {other} team's method, {opponent.name}, has none. Try first_order."
-                )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from tom_bench.config.describing import split_team
 from tom_bench.config.settings import Settings
 from tom_bench.errors import UsageError
 
@@ -36,23 +37,39 @@ class Located:
 Layer = dict[str, Located]
 
 
-def dotted_layer(values: Mapping[str, Any], groups: Collection[str], folder: Path = Path()) -> Layer:
-    """`{"ppo": {"envs": 16}}` and `{"ppo.envs": 16}` as one form, for the keys in `groups`."""
+def dotted_layer(
+    values: Mapping[str, Any],
+    groups: Collection[str],
+    folder: Path = Path(),
+    valued: Collection[str] = (),
+    prefix: str = "",
+) -> Layer:
+    """`{"ppo": {"envs": 16}}` and `{"ppo.envs": 16}` as one form, for the keys in `groups`.
+
+    A group may also stand under `vary` or under a team. Those in `valued` may hold a value instead.
+    """
     layer: Layer = {}
-    for key, value in values.items():
-        given = Located(_plain(value), getattr(values, "places", {}).get(key, ""), folder)
-        if key not in groups:
+    for name, value in values.items():
+        key, given = (
+            f"{prefix}{name}",
+            Located(_plain(value), getattr(values, "places", {}).get(name, ""), folder),
+        )
+        head = split_team(key.removeprefix("vary."))[1]
+        if head not in groups or (head in valued and not isinstance(value, Mapping)):
             new = {key: given}
         elif value is None or isinstance(value, Mapping):
-            inner = dotted_layer(value or {}, groups if key == "vary" else (), folder)
-            new = {f"{key}.{name}": each for name, each in inner.items()}
+            new = dotted_layer(value or {}, groups, folder, valued, f"{key}.")
         else:
             raise given.error(f"{key}={value!r}: `{key}` is a group of settings. Set {key}.KEY instead.")
-        for name, each in new.items():
-            if name in layer:
-                raise each.error(f"duplicate key {name!r}.")
-            layer[name] = each
+        for each in new.keys() & layer.keys():
+            raise new[each].error(f"duplicate key {each!r}.")
+        layer |= new
     return layer
+
+
+def as_list(value: Any) -> list[Any]:
+    """The value of a key that takes none, one or several."""
+    return [] if value is None else value if isinstance(value, list) else [value]
 
 
 def _plain(value: Any) -> Any:

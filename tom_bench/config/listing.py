@@ -7,6 +7,7 @@ from tom_bench.catalog import files, summaries
 from tom_bench.catalog.plugins import installed_tasks
 from tom_bench.config import baselines, yaml_files
 from tom_bench.config.sweeps import FIXED_GROUPS, Keys
+from tom_bench.config.team_keys import TeamKeys
 from tom_bench.text import spell
 
 
@@ -56,7 +57,7 @@ def _sweeps() -> Iterator[str]:
 
 def _keys() -> Iterator[str]:
     groups = {f"{name}.": kind for name, kind in FIXED_GROUPS.items()}
-    for prefix, kind in ({"": Keys} | groups).items():
+    for prefix, kind in [("", Keys), ("", TeamKeys), *groups.items()]:
         for key, field in kind.model_fields.items():
             if field.description:
                 unset = field.is_required() or field.default in (None, [])

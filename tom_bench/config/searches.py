@@ -8,10 +8,11 @@ from typing import Any
 
 from pydantic import Field
 
+from tom_bench.config import team_keys
 from tom_bench.config.layers import Layer, dotted_layer, validate
 from tom_bench.config.settings import Settings
 
-TUNABLE = ("ppo", "method", "model", "schedule")
+TUNABLE = (*team_keys.HEADS, "schedule")
 """What belongs to a baseline. The task, the budget and the evaluation belong to the protocol."""
 VARIABLE = (*TUNABLE, "task", "frames", "evaluation")
 RANGES = ("uniform", "log_uniform")
@@ -37,7 +38,9 @@ class Space:
         """From a sweep's `search.*` and `vary.*` keys."""
         settings = validate(_Search, search, "search.")
         grid, drawn = (
-            dotted_layer(search[key].value or {}, ("ppo", "method")) if key in search else {}
+            dotted_layer(search[key].value or {}, team_keys.GROUPS, search[key].folder, team_keys.VALUED)
+            if key in search
+            else {}
             for key in ("grid", "random")
         )
         if search and not (grid or drawn):
@@ -46,12 +49,15 @@ class Space:
             raise search["samples"].error("search.samples needs a `random` part to draw from.")
         for key, given in [*grid.items(), *drawn.items()]:
             if key.split(".")[0] not in TUNABLE:
-                raise given.error(f"a search tunes {', '.join(TUNABLE)}. To try values of {key}, use `vary`.")
+                raise given.error(
+                    f"a search tunes a team's keys and `schedule`. To try values of {key}, use `vary`."
+                )
             if sum(key in part for part in (grid, drawn, vary)) > 1:
                 raise given.error(f"{key} is varied twice.")
         for key, given in vary.items():
             if key.split(".")[0] not in VARIABLE:
                 raise given.error(f"`vary` takes {', '.join(VARIABLE)}, but not {key}.")
+        team_keys.check_names(grid | drawn | vary)
         for key, given in (grid | vary).items():
             if not _is_choice(given.value):
                 raise given.error(f"{key} needs a list of values, such as [1, 2].")

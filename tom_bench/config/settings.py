@@ -8,9 +8,9 @@ import json
 import math
 import re
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from tom_bench.errors import UsageError, unknown
 
@@ -21,8 +21,6 @@ FIRST_ORDER = "first_order"
 """The method of a team that a file leaves alone, and the baseline that newcomers are compared with."""
 BEST_RESPONSE = "best_response"
 """In place of a script: an opponent that is trained against the team that it scores."""
-PATHS: Any = {"task": {"source"}, "teams": {"__all__": {"source"}}}
-"""The parts of a `RunSpec` that change when a project moves, for pydantic's `exclude`."""
 
 
 class Settings(BaseModel):
@@ -37,12 +35,32 @@ class Settings(BaseModel):
             if key not in cls.model_fields:
                 raise unknown("key", f"{prefix}{key}", (prefix + name for name in cls.model_fields))
         try:
-            return cls.model_validate(values)
+            return cls.model_validate(
+                {key: _as_meant(value, cls.model_fields[key].annotation) for key, value in values.items()}
+            )
         except ValidationError as error:
             fault = error.errors()[0]
             key = prefix + ".".join(map(str, fault["loc"]))
             place = f"{key}={fault['input']!r}: " if fault["loc"] else ""
             raise UsageError(place + fault["msg"].removeprefix("Value error, ")) from None
+
+
+def _as_meant(value: Any, annotation: Any) -> Any:
+    """A choice in any letter case as the choice itself."""
+    choices = get_args(annotation) if get_origin(annotation) is Literal else ()
+    if isinstance(value, str) and value not in choices:
+        return next(
+            (each for each in choices if isinstance(each, str) and each.lower() == value.lower()), value
+        )
+    return value
+
+
+def _as_text(value: Any) -> Any:
+    return "" if value is None else str(value) if type(value) in (int, float) else value
+
+
+Text = Annotated[str, BeforeValidator(_as_text)]
+"""A line for people to read, which YAML gives as None if it is empty, or as a number if it looks like one."""
 
 
 class PPO(Settings):
@@ -105,7 +123,7 @@ class CoPlayer(Settings):
 
 
 class League(Settings):
-    size: int = Field(16, ge=1, le=1_024, description="Most snapshots of the other team in the pool")
+    size: int = Field(16, ge=1, le=256, description="Snapshots of the other team in the pool")
     latest: float = Field(0.5, ge=0, le=1, description="Share of episodes against the latest opponent")
 
 

@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
 from tom_bench.catalog import files
-from tom_bench.config import baselines, yaml_files
+from tom_bench.config import baselines, team_keys, yaml_files
 from tom_bench.config.baselines import Baseline
-from tom_bench.config.layers import Layer, Located, dotted_layer, group, validate
-from tom_bench.config.searches import TUNABLE, Space
-from tom_bench.config.settings import PPO, Evaluation, Model, Schedule, Settings
+from tom_bench.config.layers import Layer, Located, as_list, dotted_layer, group, validate
+from tom_bench.config.searches import TUNABLE, VARIABLE, Space
+from tom_bench.config.settings import TEAMS, Evaluation, Schedule, Settings, Text
 from tom_bench.errors import UsageError, unknown
 from tom_bench.store.folder import FIRST_TUNING_SEED
 from tom_bench.store.formats import Comparison
@@ -19,24 +20,18 @@ from tom_bench.store.formats import Comparison
 MAX_RUNS = 20_000
 DEFAULT = "paper"
 """The sweep that runs when none is named, and whose tasks, baselines and seeds other sweeps may leave out."""
-RUN_GROUPS = ("task", "method", "ppo", "evaluation")
-GROUPS = (*RUN_GROUPS, "search", "vary", "slurm")
-
-
-def _as_list(value: Any) -> list[Any]:
-    return [] if value is None else value if isinstance(value, list) else [value]
+GROUPS = (*team_keys.GROUPS, "task", "evaluation", "search", "vary", "slurm")
 
 
 class Training(Settings):
     frames: int | None = Field(None, ge=1, le=10**12, description="Frames per run; by default the task's")
-    model: Model | None = Field(None, description="mlp or gru; by default the task's")
     schedule: Schedule = Field("alternating", description="alternating or simultaneous")
 
 
 class Keys(Training):
     """A sweep's keys outside the groups."""
 
-    description: str = ""
+    description: Text = ""
     tasks: list[str] = Field(min_length=1, description="Names or paths")
     baselines: list[Any] = Field(min_length=1, description="Names or paths")
     seeds: Any = Field(description="A count or a list")
@@ -54,14 +49,14 @@ class Keys(Training):
     @field_validator("tasks", "baselines", "measures", "device", "comparisons", mode="before")
     @classmethod
     def _one_or_many(cls, value: Any) -> Any:
-        return _as_list(value)
+        return as_list(value)
 
     @field_validator("compile", mode="before")
     @classmethod
     def _three_ways(cls, value: Any) -> Any:
-        if not (isinstance(value, bool) or value == "auto"):
+        if not (isinstance(value, bool) or str(value).lower() == "auto"):
             raise ValueError("Input should be auto, true or false")
-        return value
+        return value if isinstance(value, bool) else "auto"
 
 
 class Slurm(Settings):
@@ -79,10 +74,10 @@ class Slurm(Settings):
     options: list[str] = Field([], description="More options for sbatch, such as --exclude=node1")
     setup: list[str] = Field([], description="Shell lines that a job runs first, such as module load gcc")
 
-    _one_or_many = field_validator("options", "setup", mode="before")(_as_list)
+    _one_or_many = field_validator("options", "setup", mode="before")(as_list)
 
 
-FIXED_GROUPS: dict[str, type[Settings]] = {"ppo": PPO, "evaluation": Evaluation, "slurm": Slurm}
+FIXED_GROUPS: dict[str, type[Settings]] = team_keys.FIXED_GROUPS | {"evaluation": Evaluation, "slurm": Slurm}
 """The groups whose keys depend on no task or method."""
 
 
@@ -96,7 +91,7 @@ class _Comparison(Settings):
     team: Literal["good", "adversary"]
     baseline: str
     against: str
-    question: str = ""
+    question: Text = ""
 
 
 @dataclass(frozen=True)
@@ -120,6 +115,8 @@ class Sweep:
     settings: Layer
     """What the file says about runs. An entry's own settings come after these, and `overrides` last."""
     overrides: Layer
+    typed: list[str]
+    """Every key that the command line or the caller gave."""
     comparisons: list[Comparison]
     slurm: Slurm | None
 
@@ -127,10 +124,13 @@ class Sweep:
 def load(source: str, overrides: Mapping[str, Any], slurm: bool = False) -> Sweep:
     """Read a sweep, and check all that can be checked without loading a task."""
     path = files.find_sweep(source)
-    written, typed = dotted_layer(yaml_files.read(path), GROUPS, path.parent), dotted_layer(overrides, GROUPS)
+    written, typed = flat(yaml_files.read(path), path.parent), flat(overrides)
     default = yaml_files.read(files.find_sweep(DEFAULT))
     layer = {key: Located(default[key]) for key in ("tasks", "baselines", "seeds")} | written | typed
-    plain = {key: given for key, given in layer.items() if key.partition(".")[0] not in GROUPS}
+    team_keys.check_names(layer)
+    plain = {
+        key: given for key, given in layer.items() if key.partition(".")[0] not in (*GROUPS, *team_keys.HEADS)
+    }
     for key, given in plain.items():
         if key not in Keys.model_fields:
             raise given.error(str(unknown("key", key, known_keys())))
@@ -147,7 +147,7 @@ def load(source: str, overrides: Mapping[str, Any], slurm: bool = False) -> Swee
 
     own = entries
     if "baselines" in typed and "baselines" in written:
-        own = _entries(replace(written["baselines"], value=_as_list(written["baselines"].value)))
+        own = _entries(replace(written["baselines"], value=as_list(written["baselines"].value)))
     comparisons = _comparisons(layer.get("comparisons", Located(None)), keys.comparisons, [*own, *entries])
     with layer["tasks"].blamed():
         tasks = [
@@ -163,25 +163,28 @@ def load(source: str, overrides: Mapping[str, Any], slurm: bool = False) -> Swee
         space,
         _about_runs(written),
         _about_runs(typed),
+        list(typed),
         comparisons,
         cluster,
     )
+
+
+def flat(values: Mapping[str, Any], folder: Path = Path()) -> Layer:
+    """A sweep's keys, nested or not, as dotted ones."""
+    return dotted_layer(values, GROUPS, folder, team_keys.VALUED)
 
 
 def known_keys() -> list[str]:
     return [
         *Keys.model_fields,
         *GROUPS,
+        *team_keys.TeamKeys.model_fields,
         *(f"{name}.{key}" for name, kind in FIXED_GROUPS.items() for key in kind.model_fields),
     ]
 
 
 def _about_runs(layer: Layer) -> Layer:
-    return {
-        key: given
-        for key, given in layer.items()
-        if key.partition(".")[0] in (*RUN_GROUPS, *Training.model_fields)
-    }
+    return {key: given for key, given in layer.items() if key.partition(".")[0] in VARIABLE}
 
 
 def _limit(runs: int) -> None:
@@ -212,18 +215,15 @@ def _entries(given: Located) -> list[SweepBaseline]:
     for item in given.value:
         if not isinstance(item, str | dict):
             raise given.error(f"baselines holds {item!r}: give names, paths, or mappings with `base`.")
-        layer = (
-            dotted_layer(item, ("ppo", "method"), given.folder)
-            if isinstance(item, dict)
-            else {"base": replace(given, value=item)}
-        )
+        layer = flat(item, given.folder) if isinstance(item, dict) else {"base": replace(given, value=item)}
         if "base" not in layer:
             raise given.error("a mapping in `baselines` needs `base`, the baseline that it changes.")
         settings = {key: each for key, each in layer.items() if key.partition(".")[0] in TUNABLE}
+        team_keys.check_names(settings)
         entry = validate(_Entry, {key: each for key, each in layer.items() if key not in settings})
         with layer["base"].blamed():
             found = baselines.load(entry.base, given.folder)
-        for baseline, team in zip(found, baselines.TEAMS, strict=False):
+        for baseline, team in zip(found, TEAMS, strict=False):
             if entry.name and entry.name != baseline.name:
                 name = f"{entry.name}_{team}" if len(found) > 1 else entry.name
                 if name in baselines.names():
@@ -243,6 +243,8 @@ def _comparisons(given: Located, items: list[Any], entries: list[SweepBaseline])
             raise given.error("each comparison needs `team`, `baseline` and `against`.")
         layer = dotted_layer(item, ())
         found.append(Comparison(**validate(_Comparison, layer).model_dump()))
+        if item["baseline"] == item["against"]:
+            raise layer["against"].error(f"{item['against']} is compared with itself.")
         for key in ("baseline", "against"):
             if item[key] not in known:
                 raise layer[key].error(str(unknown("baseline", item[key], known)))

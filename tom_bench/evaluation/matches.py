@@ -25,7 +25,8 @@ from tom_bench.launch.processes import share_out
 from tom_bench.rollout.episodes import EpisodeLoop, Episodes, evaluation_keys, first_episodes
 from tom_bench.rollout.players import Player, ScriptPlayer, Tensors
 from tom_bench.rollout.returns import episode_returns
-from tom_bench.rollout.saved import Trained
+from tom_bench.rollout.saved import Lineup, Trained
+from tom_bench.training import co_players
 from tom_bench.training.modes import plays_stacked
 
 BLOCKS = 32
@@ -42,11 +43,11 @@ T = TypeVar("T")
 class Mixed(NamedTuple):
     """A team whose first half, rounded down, is played by one side and the rest by another."""
 
-    first: Trained | str
-    rest: Trained | str
+    first: Trained | Lineup | str
+    rest: Trained | Lineup | str
 
 
-Side = Trained | str | Mixed
+Side = Trained | Lineup | str | Mixed
 """Who plays for a team. A string names a script."""
 
 
@@ -115,6 +116,7 @@ class MatchRunner:
         self.loop = EpisodeLoop(self.simulator)
         self.teams = list(self.simulator.layout.teams)
         self._players: dict[str, OverwritablePlayer] = {}
+        self._guests: dict[str, Player] = {}
 
     def opposing(self, team: str, side: Side, opponent: Side | None) -> dict[str, Side]:
         """`side` as `team`, and `opponent` as the other team if there is one."""
@@ -125,6 +127,8 @@ class MatchRunner:
             return ScriptPlayer(self.simulator, team, sides[0])
         if isinstance(sides[0], Mixed):
             return MixedPlayer(*(self._player(team, [s[i] for s in sides], overwrites, i) for i in range(2)))
+        if isinstance(sides[0], Lineup):
+            return self._lineup_player(team, sides, overwrites, half)
         player: OverwritablePlayer | SeparatePlayers
         if plays_stacked(sides[0].spec, team):
             name = f"{half} {sides[0].architecture()}"
@@ -134,6 +138,14 @@ class MatchRunner:
             player = SeparatePlayers([OverwritablePlayer(self._policy(side, 1), False) for side in sides])
         player.load([side.weights for side in sides], overwrites)
         return player
+
+    def _lineup_player(self, team: str, sides: list, overwrites: list[str | None], half: int) -> Player:
+        lineup, name = sides[0], sides[0].architecture()
+        if name not in self._guests:
+            guests = co_players.one_of(lineup.guests, team, self.simulator, self.slots)
+            self._guests = dict(list(self._guests.items())[-_KEPT_PLAYERS:]) | {name: guests}
+        host = self._player(team, [side.own for side in sides], overwrites, half) if lineup.own else None
+        return co_players.seated(lineup, host, self._guests[name], self.simulator)
 
     def _policy(self, side: Trained, copies: int) -> Policy:
         return side.policy(self.simulator.layout, self.simulator.device, copies)

@@ -13,16 +13,18 @@ from tom_bench.envs.task import Task
 from tom_bench.errors import UsageError, unknown
 from tom_bench.evaluation.matches import LARGEST_BLOCK, SAMPLE, OneEpisode
 from tom_bench.rollout.episodes import EpisodeLoop, Episodes, evaluation_keys, first_episodes
+from tom_bench.rollout.fitting import check_fits
 from tom_bench.rollout.module_player import Module, module_player
-from tom_bench.rollout.players import Player, PolicyPlayer, ScriptPlayer
-from tom_bench.rollout.saved import Trained, check_unchanged, finished_spec, read_teams
+from tom_bench.rollout.players import Player, PolicyPlayer
+from tom_bench.rollout.saved import Lineup, Trained, check_unchanged, finished_spec, read_teams
+from tom_bench.training.co_players import frozen_player
 from tom_bench.training.modes import is_own_code
 
 Team = str | Path | Module
 MOST_EPISODES = 2**22
 
 
-def _resolve(kind: type[Task], team: str, given: Team) -> Trained | str | Module:
+def _resolve(kind: type[Task], team: str, given: Team) -> Trained | Lineup | str | Module:
     if callable(given) and not isinstance(given, type):
         return given
     if not isinstance(given, str | os.PathLike):
@@ -41,14 +43,17 @@ def _resolve(kind: type[Task], team: str, given: Team) -> Trained | str | Module
     return read_teams(folder, spec)[team]
 
 
-def _player(simulator: Simulator, team: str, side: Trained | str | Module) -> Player:
+def _player(simulator: Simulator, team: str, side: Trained | Lineup | str | Module) -> Player:
+    if callable(side):
+        return module_player(simulator, team, side)
+    for each in (side.own, *side.guests) if isinstance(side, Lineup) else (side,):
+        if isinstance(each, Trained):
+            check_fits(each, simulator)
     if isinstance(side, Trained):
-        return PolicyPlayer(
-            side.policy(simulator.layout, simulator.device), traced=is_own_code(side.spec, team)
-        )
-    if isinstance(side, str):
-        return ScriptPlayer(simulator, team, side)
-    return module_player(simulator, team, side)
+        # A user's code plays as plain Python, which spares the trial that would show whether it traces.
+        policy = side.policy(simulator.layout, simulator.device)
+        return PolicyPlayer(policy, traced=is_own_code(side.spec, team))
+    return frozen_player(side, team, simulator)
 
 
 class Matchup:
@@ -85,8 +90,8 @@ class Matchup:
         self.players = {team: _player(self.simulator, team, side) for team, side in self.sides.items()}
         self._loop = EpisodeLoop(self.simulator)
 
-    def _saved(self) -> dict[str, Trained]:
-        return {team: side for team, side in self.sides.items() if isinstance(side, Trained)}
+    def _saved(self) -> dict[str, Trained | Lineup]:
+        return {team: side for team, side in self.sides.items() if isinstance(side, Trained | Lineup)}
 
     def _task(self) -> Task:
         brought = next((side.spec.task.options for side in self._saved().values()), {})

@@ -17,6 +17,7 @@ from tom_bench.evaluation.responses import Responder
 from tom_bench.launch import sizing
 from tom_bench.rendering.animation import film
 from tom_bench.results.ladder import DIFFICULTY, HELD_OUT
+from tom_bench.rollout.saved import Lineup
 from tom_bench.store.folder import EPISODE
 from tom_bench.store.formats import Scaled
 from tom_bench.store.runs import ANCHOR, Run
@@ -82,7 +83,9 @@ class Measures:
     def self_play(self, group: Sequence[Run]) -> Fields:
         return inspect(self.runner, [teams_of(run) for run in group], intervene=not group[0].tuning)
 
-    def _scored_returns(self, team: str, score: Score, sides: Sequence[Trained | str]) -> list[float]:
+    def _scored_returns(
+        self, team: str, score: Score, sides: Sequence[Trained | Lineup | str]
+    ) -> list[float]:
         if score.opponent == BEST_RESPONSE:
             return self._scorer.returns_left(team, sides)
         runner = self.runner

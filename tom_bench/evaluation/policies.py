@@ -6,12 +6,12 @@ from weakref import WeakKeyDictionary
 from tom_bench import catalog
 from tom_bench.config.settings import RunSpec
 from tom_bench.envs.task import Task
-from tom_bench.rollout.saved import Trained, check_unchanged, checksum, read_policy, read_teams
+from tom_bench.rollout.saved import Lineup, Trained, check_unchanged, checksum, read_policy, read_teams
 from tom_bench.rollout.saved import finished_spec as finished_spec
 from tom_bench.store.identity import digest
 from tom_bench.store.runs import Run
 
-_teams: "WeakKeyDictionary[Run, dict[str, Trained]]" = WeakKeyDictionary()
+_teams: "WeakKeyDictionary[Run, dict[str, Trained | Lineup]]" = WeakKeyDictionary()
 
 
 def task_of(spec: RunSpec) -> Task:
@@ -20,7 +20,7 @@ def task_of(spec: RunSpec) -> Task:
     return kind(**spec.task.options)
 
 
-def teams_of(run: Run) -> dict[str, Trained]:
+def teams_of(run: Run) -> dict[str, Trained | Lineup]:
     """`read_teams`, read once for as long as `run` lives."""
     if run not in _teams:
         _teams[run] = read_teams(run.folder, run.spec)

@@ -11,8 +11,9 @@ from tom_bench.errors import UsageError
 from tom_bench.evaluation.matches import MatchRunner, Pairing, architecture, chunks, padded
 from tom_bench.launch import sizing
 from tom_bench.methods.base import Plain
-from tom_bench.rollout.players import Player, PolicyPlayer, ScriptPlayer
-from tom_bench.rollout.saved import Trained
+from tom_bench.rollout.players import Player, PolicyPlayer
+from tom_bench.rollout.saved import Lineup, Trained
+from tom_bench.training.co_players import frozen_player
 from tom_bench.training.modes import plays_stacked
 from tom_bench.training.trainer import Trainer
 
@@ -55,10 +56,7 @@ class Responder:
         stacked = isinstance(sides[0], Trained) and plays_stacked(sides[0].spec, team)
 
         def frozen(simulator: Simulator) -> Player:
-            if isinstance(sides[0], str):
-                return ScriptPlayer(simulator, team, sides[0])
-            policy = sides[0].policy(simulator.layout, self.device, len(sides))
-            return PolicyPlayer(policy, self.compiled, traced=stacked)
+            return frozen_player(sides[0], team, simulator, len(sides), self.compiled)
 
         shape, kept = (architecture(sides[0]), len(sides)), self._reusable.get(team)
         if kept and kept.shape == shape and stacked:
@@ -66,15 +64,15 @@ class Responder:
         else:
             trainer = Trainer([self.spec] * len(sides), self.device, self.compiled, fixed={team: frozen})
             kept = self._reusable[team] = _Reusable(shape, trainer, trainer.state_dict())
-        if isinstance(player := kept.trainer.players[team], PolicyPlayer):
+        if stacked and isinstance(player := kept.trainer.players[team], PolicyPlayer):
             player.policy.load_weights([side.weights for side in sides])
         return kept.trainer
 
-    def returns_left(self, team: str, sides: Sequence[Trained | str]) -> list[float]:
+    def returns_left(self, team: str, sides: Sequence[Trained | Lineup | str]) -> list[float]:
         """What each of `sides`, which share an architecture, earns as `team` against its own response."""
         (other,) = set(self.runner.teams) - {team}
         size, pairings = min(len(sides), sizing.max_batch(self.spec, self.device)), []
-        if isinstance(sides[0], Trained) and not plays_stacked(sides[0].spec, team):
+        if not (isinstance(sides[0], Trained) and plays_stacked(sides[0].spec, team)):
             size = 1
         for chunk in chunks(sides, size):
             trainer = self._trainer(team, padded(chunk, size))

@@ -12,7 +12,7 @@ from tom_bench.algorithms.policy import Policy
 from tom_bench.envs.simulator import Simulator
 from tom_bench.errors import UsageError, unknown
 from tom_bench.evaluation.policies import task_of
-from tom_bench.rollout.saved import finished_spec, read_teams
+from tom_bench.rollout.saved import finished_spec, read_trained
 
 
 class TeamPolicy(TensorDictModuleBase):
@@ -62,20 +62,20 @@ class TeamPolicy(TensorDictModuleBase):
 
 
 def load_policy(folder: str | Path, team: str | None = None, device: str = "cpu") -> TensorDictModuleBase:
-    """The final, frozen policy of `team` in a run's folder; by default, of all its teams."""
+    """The final, frozen policy of `team` in a run's folder; by default, of all that learned."""
     folder = Path(folder).expanduser()
     spec = finished_spec(folder)
     if team is not None and team not in spec.teams:
         raise unknown("team", team, spec.teams)
     layout = Simulator(task_of(spec), 1).layout
     modules = []
-    for name, trained in read_teams(folder, spec).items():
-        if team in (None, name):
-            policy = trained.policy(layout, device).requires_grad_(False)
-            if policy.reads_labels:
-                raise UsageError(
-                    f"The {name} team of {spec.baseline} reads the ground truth or a mind, so it cannot act "
-                    "without labels. It is a diagnostic: `play` can show it, by giving it the labels."
-                )
-            modules.append(TeamPolicy(policy))
+    for name in [team] if team else spec.learning_teams:
+        trained = read_trained(folder, name)
+        policy = trained.policy(layout, device).requires_grad_(False)
+        if policy.reads_labels:
+            raise UsageError(
+                f"The {name} team of {spec.baseline} reads the ground truth or a mind, so it cannot act "
+                "without labels. It is a diagnostic: `play` can show it, by giving it the labels."
+            )
+        modules.append(TeamPolicy(policy))
     return modules[0] if len(modules) == 1 else TensorDictSequential(*modules)

@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 
 from tom_bench import catalog
-from tom_bench.algorithms.policy import Policy
+from tom_bench.algorithms.policy import ATTRIBUTES, Policy
 from tom_bench.catalog.plugins import KINDS
-from tom_bench.config.settings import Plugin, RunSpec
+from tom_bench.config.settings import CoPlayer, Plugin, RunSpec
 from tom_bench.envs.simulator import Layout
 from tom_bench.errors import UsageError
 from tom_bench.store.folder import ANALYSIS, POLICY, RECORD, Damaged, read, read_if_sound
@@ -35,6 +35,10 @@ class Trained:
     def digest(self) -> str:
         return _hash(self.weights)
 
+    def starting_weights(self) -> Weights:
+        """Without a method's plain attributes, so that a new run has its own options and counters."""
+        return {name: value for name, value in self.weights.items() if not name.startswith(ATTRIBUTES)}
+
     def architecture(self) -> str:
         """Policies with the same architecture can take turns in one stack of networks."""
         spec, team = self.spec, self.team
@@ -55,6 +59,28 @@ class Trained:
                 f"The stored weights of {self.spec.baseline}, seed {self.spec.seed}, do not fit its networks."
             ) from None
         return policy
+
+
+Guest = Trained | str
+"""A co-player: the team of another run, or the name of one of the task's scripts."""
+
+
+@dataclass(frozen=True, eq=False)
+class Lineup:
+    """A run's team that was `fixed`, or whose `partner_seats` were played by partners."""
+
+    spec: RunSpec
+    team: str
+    guests: tuple[Guest, ...]
+    """One of them plays each episode."""
+    own: Trained | None = None
+    """The run's own weights, for the other seats. A fixed team has none."""
+
+    def architecture(self) -> str:
+        """Lineups with the same architecture differ only in their own weights."""
+        guests = [each if isinstance(each, str) else each.digest() for each in self.guests]
+        seats = self.spec.settings_of(self.team).partner_seats
+        return json.dumps([self.team, guests, seats, self.own and self.own.architecture()])
 
 
 def check_unchanged(stored: Plugin, loaded: type, kind: str) -> None:
@@ -134,8 +160,45 @@ def _were_analysed(weights: str, folder: Path, spec: RunSpec) -> bool:
     return "self_play" not in inputs or not expected.isdisjoint(inputs.values())
 
 
-def read_teams(folder: Path, spec: RunSpec) -> dict[str, Trained]:
-    """The final policies of the run in `folder`, if the code that they were trained with is unchanged."""
-    teams = {team: Trained(spec, team, weights) for team, weights in read_policy(folder)["teams"].items()}
+def read_teams(folder: Path, spec: RunSpec) -> dict[str, Trained | Lineup]:
+    """The final teams of the run in `folder`, if the code that they were trained with is unchanged."""
+    policy, teams = read_policy(folder), dict[str, Trained | Lineup]()
     check_plugins(spec, KINDS[1:])
+    for team in spec.teams:
+        own = Trained(spec, team, policy["teams"][team]) if team in policy["teams"] else None
+        guests = tuple(_guest(each, team) for each in policy.get("co_players", {}).get(team, ()))
+        teams[team] = Lineup(spec, team, guests, own) if guests or not own else own
     return teams
+
+
+def stored_guest(guest: Guest) -> dict[str, Any]:
+    """A co-player as `policy.pt` holds it."""
+    if isinstance(guest, str):
+        return {"script": guest}
+    return {"spec": guest.spec.model_dump_json(), "weights": guest.weights}
+
+
+def _guest(stored: dict[str, Any], team: str) -> Guest:
+    if "script" in stored:
+        return stored["script"]
+    spec = RunSpec.model_validate_json(stored["spec"])
+    check_plugins(spec, KINDS[1:])
+    return Trained(spec, team, stored["weights"])
+
+
+def read_trained(folder: Path, team: str) -> Trained:
+    """The weights that `team` learned in the finished run in `folder`."""
+    spec = finished_spec(folder)
+    if team not in spec.learning_teams:
+        state = "fixed, and so has no weights of its own" if team in spec.teams else "absent"
+        raise UsageError(f"In the run {folder}, on {spec.task.name}, the {team} team is {state}.")
+    check_plugins(spec, KINDS[1:])
+    return Trained(spec, team, read_policy(folder)["teams"][team])
+
+
+def read_co_player(player: CoPlayer, team: str) -> Trained:
+    """A saved team that a run's settings name. Training may start hours after they were checked."""
+    trained = read_trained(Path(player.source), team)
+    if trained.digest() != player.digest:
+        raise UsageError(f"The run in {player.source} has other weights than when the sweep began.")
+    return trained

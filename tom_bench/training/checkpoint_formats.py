@@ -17,4 +17,4 @@ def from_format_1(state: dict[str, Any]) -> dict[str, Any]:
     }
     snapshot = tensors["position"]["snapshot"] | {"minds": {}, "legal": {}}
     position = tensors["position"] | {"snapshot": snapshot}
-    return state | {"tensors": tensors | {"learners": learners, "position": position}}
+    return state | {"matchmaker": None, "tensors": tensors | {"learners": learners, "position": position}}

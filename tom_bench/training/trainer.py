@@ -18,6 +18,7 @@ from tom_bench.models.weights import copied
 from tom_bench.rollout.collector import collect
 from tom_bench.rollout.episodes import EpisodeLoop
 from tom_bench.rollout.players import Player, PolicyPlayer, Tensors
+from tom_bench.rollout.saved import read_co_player
 from tom_bench.store.formats import FORMAT, Metrics, Outcome
 from tom_bench.tracing import streams
 from tom_bench.tracing.compiler import can_compile
@@ -27,11 +28,12 @@ from tom_bench.tracing.randomness import seeded
 from tom_bench.tracing.stage import Stage, can_trace
 from tom_bench.training.curve import evaluate
 from tom_bench.training.learner import Learner
+from tom_bench.training.matchmaker import Matchmaker
 from tom_bench.training.modes import choose_mode
 
 
 class Trainer:
-    """`fixed` gives, for any team that does not learn, a function that makes its player on the simulator."""
+    """`fixed` takes teams out of the learning: for each, a function from the simulator to its player."""
 
     def __init__(
         self,
@@ -45,29 +47,32 @@ class Trainer:
         spec, runs, self.compiled, self.traced = self.spec, len(specs), compiled, traced
         if self.device.type == "cuda":
             torch.cuda.set_device(self.device.index or 0)
-            torch.backends.cuda.matmul.fp32_precision = "tf32"
+            torch.backends.cuda.matmul.allow_tf32 = True
         task = catalog.load_task(spec.task.source)(**spec.task.options)
         simulator = Simulator(task, runs * spec.ppo.envs, self.device)
         mode = choose_mode(spec)
         if runs > 1 and not mode.batched:
             raise UsageError(f"These runs cannot train in one batch. {' '.join(mode.notes)}")
 
-        self.players: dict[str, Player] = {}
+        given = {team: make(simulator) for team, make in (fixed or {}).items()}
         self.learners: dict[str, Learner] = {}
-        for team in simulator.layout.teams:
-            if fixed and team in fixed:
-                self.players[team] = fixed[team](simulator)
-                continue
+        learning: dict[str, PolicyPlayer] = {}
+        for team in (team for team in spec.learning_teams if team not in given):
             policy = Policy.for_runs(specs, team, simulator.layout, self.device)
+            if start := spec.settings_of(team).start:
+                policy.load_weights([read_co_player(start, team).starting_weights()] * runs)
             staged = traced and mode.traces(team)
             self.learners[team] = Learner(policy, partial(Stage, compiled=compiled) if staged else None)
-            self.players[team] = PolicyPlayer(policy, compiled, staged)
+            learning[team] = PolicyPlayer(policy, compiled, staged)
+        self.matchmaker = Matchmaker(specs, simulator, learning, given, compiled)
+        self.players = self.matchmaker.players
         self._next_keys = {team: each.policy.algorithm.next_keys for team, each in self.learners.items()}
         self.loop = EpisodeLoop(simulator, compiled, traced, looks_ahead=any(self._next_keys.values()))
 
         all_traced = all(getattr(player, "traced", False) for player in self.players.values())
-        self.captured = self.device.type == "cuda" and all_traced and not simulator.untraceable
-        self.notes: list[str] = []
+        self.captured = (
+            self.device.type == "cuda" and all_traced and not simulator.untraceable and can_trace()
+        )
         self._graphs: dict[tuple[str, ...], Callable[[], None]] = {}
         self._diagnostics: dict[str, Tensors] = {}
         self._logged: dict[str, Tensors] = {}
@@ -105,7 +110,7 @@ class Trainer:
 
     def advance(self) -> None:
         """One iteration, and the evaluation that is due after it."""
-        teams = self._learning_teams()
+        teams = self.matchmaker.begin(self.iteration, [run.seed for run in self.specs])
         if self.iteration == 0 and self.spec.evaluation.points:
             self._record(self.spec.evaluation.episodes)
         if not self.captured:
@@ -126,13 +131,6 @@ class Trainer:
             > (self.iteration - 1) * settings.points // iterations
         ):
             self._record(settings.episodes)
-
-    def _learning_teams(self) -> tuple[str, ...]:
-        teams = tuple(self.learners)
-        if self.spec.schedule == "simultaneous":
-            return teams
-        turn = self.iteration * self.spec.frames_per_iteration // self.spec.ppo.swap_frames
-        return (teams[turn % len(teams)],)
 
     def _episode_keys(self, draw: Tensor) -> Tensor:
         return streams.split(streams.child(draw, 0), self.spec.ppo.envs).flatten()
@@ -161,7 +159,7 @@ class Trainer:
             for learner in self.learners.values():
                 learner.set_progress(self._clock / self.spec.iterations)
                 stack.enter_context(learner.evaluating())
-            columns = evaluate(self.loop, self.players, len(self.specs), episodes)
+            columns = evaluate(self.loop, self.matchmaker.measured, len(self.specs), episodes)
         for team, diagnostics in self._logged.items():
             columns |= {f"{team}/train/{name}": value for name, value in diagnostics.items()}
         self._logged = {}
@@ -191,13 +189,11 @@ class Trainer:
 
     def policy(self, run: int) -> dict[str, Any]:
         """What is stored of one run's policies."""
-        return {
-            "format": FORMAT,
-            "teams": {
-                team: one.policy.weights(run, attributes=not one.traced)
-                for team, one in self.learners.items()
-            },
-        }
+        # Only code that cannot be traced keeps state in plain attributes.
+        mode = choose_mode(self.spec)
+        teams = {team: one.policy.weights(run, not mode.traces(team)) for team, one in self.learners.items()}
+        guests = self.matchmaker.stored_guests()
+        return {"format": FORMAT, "teams": teams} | ({"co_players": guests} if guests else {})
 
     def _named_position(self) -> dict[str, Any]:
         snapshot, is_init, memory = self._position
@@ -212,7 +208,12 @@ class Trainer:
         tensors = {"clock": self._clock, "learners": learners, "position": self._named_position()}
         outcomes = [outcome.model_dump() for outcome in self._outcomes]
         stored = copied({"tensors": tensors, "logged": self._logged})
-        return {"iteration": self.iteration, "outcomes": outcomes, **stored}
+        return {
+            "iteration": self.iteration,
+            "outcomes": outcomes,
+            "matchmaker": self.matchmaker.state_dict(),
+            **stored,
+        }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.iteration, tensors = state["iteration"], state["tensors"]
@@ -221,6 +222,12 @@ class Trainer:
         self._clock.copy_(tensors["clock"])
         for team, learner in self.learners.items():
             learner.load_state_dict(tensors["learners"][team])
+        self.matchmaker.load_state_dict(state["matchmaker"], self.iteration)
+        if not self.captured:
+            # A script adds to its memory as it plays, so there may be more of it than at the start.
+            self._position = self._position._replace(
+                memory=copied(tensors["position"]["memory"], self.device)
+            )
         _copy_in(self._named_position(), tensors["position"])
 
 
