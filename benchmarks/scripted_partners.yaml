@@ -1,7 +1,15 @@
-description: Evidence that the open challenges can be learned.
-tasks:
-  - scripted_partners.py:informed_deception_scripted_adversary
-  - scripted_partners.py:covert_message_scripted_receiver
-  - scripted_partners.py:false_belief_scripted_seeker
-baselines: [no_belief]
+description: The open challenges, each with one agent played by a script, to see whether the rest can learn.
+tasks: [informed_deception, covert_message, false_belief]
+baselines:
+  - base: no_belief
+    tasks: [informed_deception]
+    adversary.fixed: follow
+  # The receiver always subtracts the key from what it hears.
+  - base: no_belief
+    tasks: [covert_message]
+    good: {partners: one_time_pad, partner_seats: receiver}
+  # The seeker always trusts its eyes and the informant.
+  - base: no_belief
+    tasks: [false_belief]
+    good: {partners: never_tell, partner_seats: seeker}
 seeds: 3
