@@ -24,7 +24,7 @@ _MODELS = {
     "gru": _Model(time=3, activations=60, weights=24),
     "lstm": _Model(time=4, activations=80, weights=32),
 }
-_OTHER_MODEL = _Model(time=6, activations=160, weights=48)
+_OTHER_MODEL = _Model(time=6, activations=240, weights=48)
 """A user's model, of which nothing is known."""
 _COPIES_IN_TRAINING = 9
 """Of each weight: its gradient, Adam's moments, and their next values during an update."""
@@ -41,7 +41,7 @@ def _model(spec: RunSpec, team: str) -> _Model:
     if model.bundled and model.name == "transformer":
         layers = model.options["layers"]
         tokens = model.options["window"] * layers
-        return _Model(time=tokens, activations=40 * tokens, weights=32 * layers)
+        return _Model(time=tokens, activations=120 * tokens, weights=32 * layers)
     return _MODELS.get(model.name, _OTHER_MODEL)
 
 
