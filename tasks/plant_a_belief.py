@@ -16,12 +16,12 @@ MOVE_COST = 0.05
 class PlantABelief(Witnesses):
     """Move a prize at most twice, so that thieves who look now and then all end up wrong. Order 2.
 
-    An action is the cup to put the prize in. The thieves who are looking when the agent's turn comes watch
-    its first move. Nobody sees its second.
+    Until the agent's turn, the prize is passed from each cup to the next. Then an action is the cup to put
+    it in. The thieves who are looking when that turn comes watch the first move. Nobody sees the second.
     """
 
     name = "plant_a_belief"
-    levels = (Level(1, 2, 4), Level(2, 3, 4), Level(4, 4, 8), Level(6, 5, 8), Level(12, 8, 8))
+    levels = (Level(1, 2, 4), Level(2, 3, 4), Level(4, 4, 8), Level(6, 5, 8), Level(12, 7, 8))
     scores = {GOOD: Score("ignore_looks", "mislead")}
     moved: Tensor
     """[batch]: whether the agent has just moved the prize."""
@@ -35,7 +35,9 @@ class PlantABelief(Witnesses):
         self.assign("moved", torch.zeros_like(self.t, dtype=torch.bool), env_index)
 
     def post_step(self) -> None:
-        prize, present = self.next_scene()
+        _, present = self.next_scene()
+        # A prize that moved at random would often leave a cup unvisited, and so safe whoever had looked.
+        prize = (self.prize + 1) % self.level.cups
         acting, cup = self.t > self.first_turn, self.chosen()
         self.moved = acting & (cup != self.prize)
         watchers = self.present & self.last_step().unsqueeze(1)

@@ -24,14 +24,14 @@ class Rung(StackedTask):
     """
 
     model = "gru"
-    frames = 150_000
+    frames = 200_000
     ppo = {
         "envs": 64,
         "steps": 8,
         "epochs": 2,
         "minibatches": 1,
         "learning_rate": 0.02,
-        "entropy": 0.2,
+        "entropy": 0.1,
         "gae_lambda": 0.0,
     }
     levels: ClassVar[Sequence[Any]]
