@@ -13,7 +13,6 @@ baselines:
 seeds: 5
 # These runs are so short that compiling them would take longer than it saves.
 compile: false
-evaluation: {points: 10, episodes: 256, final_episodes: 2048}
 comparisons:
   - team: good
     baseline: nested_beliefs_1

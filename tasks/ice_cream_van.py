@@ -21,7 +21,7 @@ class IceCreamVan(Meeting):
     """
 
     name = "ice_cream_van"
-    levels = (Level(2, 2, 4), Level(2, 3, 8), Level(3, 4, 8), Level(4, 5, 8), Level(6, 8, 8))
+    levels = (Level(2, 2, 8), Level(2, 4, 8), Level(3, 4, 8), Level(4, 5, 8), Level(6, 8, 8))
     scores = {GOOD: Score("ignore_company", "track_nested_beliefs")}
     presence = 0.4
     attributed: Tensor

@@ -21,7 +21,7 @@ class PlantABelief(Witnesses):
     """
 
     name = "plant_a_belief"
-    levels = (Level(1, 2, 4), Level(2, 3, 4), Level(4, 4, 8), Level(6, 5, 8), Level(12, 7, 8))
+    levels = (Level(1, 2, 4), Level(2, 3, 4), Level(4, 4, 8), Level(6, 5, 8), Level(12, 6, 8))
     scores = {GOOD: Score("ignore_looks", "mislead")}
     moved: Tensor
     """[batch]: whether the agent has just moved the prize."""
