@@ -7,17 +7,16 @@ from typing import Any, ClassVar
 import torch
 from pydantic import Field
 from torch import Tensor
-from vmas.simulator.core import Agent, World
-from vmas.simulator.dynamics.static import Static
+from vmas.simulator.core import Agent
 
-from tom_bench.config.settings import Settings
-from tom_bench.envs.actions import choice
+from tom_bench.config.settings import GOOD, Settings
 from tom_bench.envs.canvas import AMBER, GREY, Canvas
+from tom_bench.envs.games import Game
 from tom_bench.envs.minds import encode_minds
 from tom_bench.envs.stacked import StackedTask
 
 
-class Rung(StackedTask):
+class Rung(Game, StackedTask):
     """Write `levels`, `choices`, `reset_world_at`, `post_step`, `sights`, `payoff`, `beliefs` and `minds`.
 
     The agent sees no clock, so that a policy can be tried on longer episodes than it was trained on.
@@ -62,15 +61,12 @@ class Rung(StackedTask):
     def payoff(self) -> Tensor:
         """[batch]: the reward for the step that was just taken."""
 
-    def make_world(self, batch_dim: int, device: torch.device, **kwargs: Any) -> World:
-        world = World(batch_dim, device)
-        self.agent = Agent("agent", movable=False, dynamics=Static(), discrete_action_nvec=[self.choices])
-        world.add_agent(self.agent)
-        return world
+    def players(self) -> dict[str, dict[str, int]]:
+        return {GOOD: {"agent": self.choices}}
 
     def chosen(self) -> Tensor:
         """[batch]: the action that the agent has just taken."""
-        return choice(self.agent)
+        return self.played["agent"]
 
     def randint(self, classes: int, *shape: int) -> Tensor:
         """[batch, *shape] whole numbers below `classes`."""
