@@ -1,13 +1,16 @@
 """Each measure, on something whose answer is known."""
 
 import math
+from pathlib import Path
 
 import pytest
 import torch
 
 from tests.evaluation import stored
 from tom_bench import keys, make_scenario
+from tom_bench.config.settings import CoPlayer, TeamSettings
 from tom_bench.envs.beliefs import BeliefSpace, Binary, Categorical, Continuous
+from tom_bench.evaluation import crossplay
 from tom_bench.evaluation.beliefs import FirstOrderMeter, Means, second_order_errors
 from tom_bench.evaluation.inspection import inspect
 from tom_bench.evaluation.interventions import falsehood
@@ -15,6 +18,8 @@ from tom_bench.evaluation.matches import MatchRunner, Mixed, Pairing
 from tom_bench.evaluation.measures import SCORING_SHARE
 from tom_bench.evaluation.probe import leak
 from tom_bench.evaluation.responses import Responder
+from tom_bench.store.formats import Analysis, Record
+from tom_bench.store.runs import Run
 
 NOTHING = torch.zeros(1, dtype=torch.long)
 COIN = BeliefSpace.of({"coin": Categorical(NOTHING, 2)})
@@ -167,3 +172,12 @@ def test_second_order_errors_by_worked_numbers():
         },
         abs=1e-6,
     )
+
+
+def test_a_fixed_team_has_no_matches_of_its_own_in_cross_play(monkeypatch):
+    fixed = {"team_settings": {"adversary": TeamSettings(fixed=[CoPlayer(source="still")])}}
+    record = Record(spec=stored.spec(max_steps=1).model_copy(update=fixed))
+    monkeypatch.setattr(crossplay, "teams_of", lambda run: {"good": "cover", "adversary": "still"})
+    runner = MatchRunner(make_scenario("physical_deception", max_steps=1), 8)
+    (matches,) = crossplay.crossplay(runner, [Run(Path(), record, Analysis(), tuning=False)])
+    assert {match.team for match in matches} == {"good"}

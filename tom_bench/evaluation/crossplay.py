@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from statistics import fmean
 
 from tom_bench.evaluation.matches import SAMPLE, MatchRunner, Mixed, Pairing
-from tom_bench.evaluation.policies import Trained, teams_of
+from tom_bench.evaluation.policies import teams_of
+from tom_bench.rollout.saved import Lineup, Trained
 from tom_bench.store.formats import Match
 from tom_bench.store.runs import Run
 
@@ -12,7 +13,7 @@ Rival = Run | str
 _BLOCKS = SAMPLE // 2
 
 
-def _side(rival: Rival, team: str) -> Trained | str:
+def _side(rival: Rival, team: str) -> Trained | Lineup | str:
     return rival if isinstance(rival, str) else teams_of(rival)[team]
 
 
@@ -43,7 +44,8 @@ def crossplay(
     fixtures: list[tuple[Run, str, Rival, list[tuple[Rival, Rival]]]] = []
     for run in runs:
         trained = [one for one in runs if one.spec.seed != run.spec.seed and one.agrees_with(run)]
-        for place, team in enumerate(teams):
+        for team in run.spec.learning_teams:
+            place = teams.index(team)
             rivals: list[Rival] = [*trained, *task.script_names(teams[-1 - place])]
             for rival in rivals:
                 seatings: list[tuple[Rival, Rival]] = [(run, rival), (rival, run)]

@@ -62,6 +62,15 @@ class Matchup:
     A run that plays `good` meets its own adversary by default.
     """
 
+    episodes: int
+    kind: type[Task]
+    options: dict[str, Any]
+    sides: dict[str, Trained | Lineup | str | Module]
+    task: Task
+    simulator: Simulator
+    players: dict[str, Player]
+    _loop: EpisodeLoop
+
     def __init__(
         self,
         source: str | Path,

@@ -12,12 +12,12 @@ from tom_bench.evaluation import panel
 from tom_bench.evaluation.inspection import inspect
 from tom_bench.evaluation.matches import SAMPLE, MatchRunner, Pairing
 from tom_bench.evaluation.minds import MindReader
-from tom_bench.evaluation.policies import Trained, task_of, teams_of
+from tom_bench.evaluation.policies import task_of, teams_of
 from tom_bench.evaluation.responses import Responder
 from tom_bench.launch import sizing
 from tom_bench.rendering.animation import film
 from tom_bench.results.ladder import DIFFICULTY, HELD_OUT
-from tom_bench.rollout.saved import Lineup
+from tom_bench.rollout.saved import Lineup, Trained
 from tom_bench.store.folder import EPISODE
 from tom_bench.store.formats import Scaled
 from tom_bench.store.runs import ANCHOR, Run
@@ -73,7 +73,8 @@ class Measures:
     @property
     def of_this_task(self) -> list[Callable[[Sequence[Run]], Fields]]:
         """The measures that apply only to some tasks."""
-        options, found = self.spec.task.options, []
+        options = self.spec.task.options
+        found: list[Callable[[Sequence[Run]], Fields]] = []
         if DIFFICULTY in options or self.runner.simulator.layout.minds:
             found.append(self.minds)
         if options.get(HELD_OUT) is False:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -11,14 +11,16 @@ from tom_bench import keys
 from tom_bench.algorithms.policy import Policy
 from tom_bench.envs.beliefs import BeliefSpace
 from tom_bench.envs.simulator import Layout
+from tom_bench.envs.task import Chain
 from tom_bench.evaluation.behaviour import number
 from tom_bench.evaluation.matches import SAMPLE, MatchRunner, Pairing
 from tom_bench.evaluation.probe import probe, stride
 from tom_bench.rollout.episodes import Step
 from tom_bench.rollout.orders import Orders, exact_beliefs, held_beliefs
-from tom_bench.rollout.saved import Trained
+from tom_bench.rollout.saved import Lineup, Trained
 from tom_bench.store.formats import MindAccuracy
 
+Teams = Mapping[str, Trained | Lineup]
 Accuracies = dict[str, dict[int, MindAccuracy]]
 
 
@@ -42,7 +44,7 @@ def subjects(layout: Layout, exact: Orders, order: int) -> Tensor:
     Sally's belief is about the world. What Anne thinks that Sally thinks is about Sally's belief. Where the
     task does not give that one, the next mind along the chain stands in for it, and at last the world.
     """
-    known = {(): exact[1][:, 0]}
+    known: dict[Chain, Tensor] = {(): exact[1][:, 0]}
     for lower, chains in layout.minds.items():
         known |= dict(zip(chains, exact[lower].unbind(1), strict=True))
     tails = ([chain[start:] for start in range(1, order)] for chain in layout.minds[order])
@@ -114,12 +116,11 @@ class MindMeter:
         return dict(sorted(found.items()))
 
 
-def mind_accuracies(runner: MatchRunner, teams: Mapping[str, Trained]) -> Accuracies:
+def mind_accuracies(runner: MatchRunner, teams: Teams) -> Accuracies:
     """By team and order, in one run's self-play. Empty if the task has only continuous beliefs."""
     layout = runner.simulator.layout
     if all(kind.kind == "continuous" for kind, _ in layout.beliefs.parts.values()):
         return {}
-    players: dict[str, Any]
     players, played = runner.play([(Pairing(teams, range(SAMPLE)), block) for block in range(SAMPLE)])
     meters = {team: MindMeter(layout, team) for team, side in teams.items() if isinstance(side, Trained)}
     for count, (step, running) in enumerate(played):
@@ -129,7 +130,7 @@ def mind_accuracies(runner: MatchRunner, teams: Mapping[str, Trained]) -> Accura
         counted = running[: SAMPLE * runner.block].nonzero().squeeze(1)
         exact = exact_beliefs(layout, step.before.snapshot.truth, step.before.snapshot.minds)
         for team, meter in meters.items():
-            hidden = hidden_state(step, team, players[team].policy.method.actor_inputs)
+            hidden = hidden_state(step, team, cast(Any, players[team]).policy.method.actor_inputs)
             meter.add(exact, held_beliefs(layout, step.outputs[team]), hidden, counted)
     return {team: meter.accuracies() for team, meter in meters.items()}
 
@@ -152,7 +153,7 @@ class MindReader:
             spec, side.team, Policy.for_runs([spec], side.team, self.runner.simulator.layout).weights(0)
         )
 
-    def _control(self, teams: Mapping[str, Trained]) -> Accuracies:
+    def _control(self, teams: Teams) -> Accuracies:
         architecture = tuple(side.architecture() for side in teams.values())
         if architecture not in self._controls:
             learners = {
@@ -161,7 +162,7 @@ class MindReader:
             self._controls[architecture] = mind_accuracies(self.runner, {**teams, **learners})
         return self._controls[architecture]
 
-    def read(self, teams: Mapping[str, Trained]) -> Accuracies:
+    def read(self, teams: Teams) -> Accuracies:
         found = mind_accuracies(self.runner, teams)
         for team, orders in found.items():
             for order, each in orders.items():

@@ -9,10 +9,10 @@ from torch import Tensor
 
 from tom_bench import keys
 from tom_bench.config.settings import Evaluation
+from tom_bench.envs.torchrl_env import ACTION_MASK
 from tom_bench.errors import UsageError
 from tom_bench.evaluation.matchup import Matchup, Team
 from tom_bench.rollout.episodes import Step
-from tom_bench.rollout.module_player import ACTION_MASK
 
 MASK = "mask"
 EPISODES = Evaluation().episodes
@@ -78,5 +78,5 @@ def _blank(frame: TensorDictBase, episodes: int, steps: int) -> TensorDictBase:
             f"episodes={episodes} would take {each * episodes / 2**30:,.1f} GiB, and a recording is limited "
             f"to {MOST_BYTES / 2**30:g} GiB. At most {MOST_BYTES // each:,} of these episodes fit."
         )
-    recorded = frame.expand(episodes, steps).apply(lambda value: value.new_zeros(value.shape))
+    recorded = frame.expand(episodes, steps).clone().zero_()
     return recorded.refine_names(None, "time")

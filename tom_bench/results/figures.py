@@ -17,7 +17,7 @@ from tom_bench.store.runs import ANCHOR, Run
 Looks = dict[str, Look]
 SHADING = "Lines: means over finished seeds. Shading: 95% Student-t intervals (none for one seed)."
 THIN_LINES = " Thin lines: unfinished or failed runs, so far."
-SO_FAR = {"linewidth": 0.8, "markevery": slice(-1, None), "markersize": 4, "markerfacecolor": "white"}
+SO_FAR: Look = {"linewidth": 0.8, "markevery": slice(-1, None), "markersize": 4, "markerfacecolor": "white"}
 MOST_SHADED = 7
 """More bands than this in one panel hide each other."""
 

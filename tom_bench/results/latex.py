@@ -42,7 +42,7 @@ _KNOWN = "ßøØłŁæÆœŒ—‘’“”…"
 def _character(character: str) -> str:
     if character in _SYMBOLS or character.isascii() or character in _KNOWN:
         return _SYMBOLS.get(character, character)
-    letter, *accents = unicodedata.normalize("NFD", character)
+    letter, *accents = list(unicodedata.normalize("NFD", character))
     if letter.isascii() and letter.isalpha() and len(accents) == 1 and accents[0] in _ACCENTS:
         return f"\\{_ACCENTS[accents[0]]}{{{letter}}}"
     # pdfLaTeX stops at a character that it does not know. Only XeLaTeX and LuaLaTeX define `\Umathcode`.

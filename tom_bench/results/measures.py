@@ -90,7 +90,7 @@ def first_order(section: Section) -> Table | None:
 
 def minds(section: Section) -> Table | None:
     def measure(run: Run, team: str) -> Measures:
-        found = {}
+        found: dict[str, float | None] = {}
         for order, each in run.analysis.minds.get(team, {}).items():
             cases = {"": each.overall, "_true": each.true_belief, "_false": each.false_belief}
             found |= {f"order_{order}{case}{' (probed)' * each.probed}": cases[case] for case in cases}

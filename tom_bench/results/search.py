@@ -125,9 +125,8 @@ def ranking(title: str, candidates: list[Candidate]) -> Table:
         f"Search: {title}",
         ["Rank", "Setting", "Runs", "Score", "Leak", "Marks"],
         rows,
-        "Score is the scaled return against the task's fixed opponent, of both teams, or of the one that the "
-        "baseline changes if no PPO setting is searched. "
-        "Leak is what a probe recovers of the beliefs from the residual. A setting is "
+        "Score is the scaled return against the task's fixed opponent, of the teams that the searched keys "
+        "serve. Leak is what a probe recovers of the beliefs from the residual. A setting is "
         f"ranked once all its runs have a score. {INTERVALS} The winner's score is optimistic.",
         digits=3,
     ).compact()

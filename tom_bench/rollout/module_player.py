@@ -12,13 +12,13 @@ from torch.distributions import Categorical, Distribution
 
 from tom_bench import keys
 from tom_bench.envs.simulator import Simulator, Snapshot
+from tom_bench.envs.teams import refuse_illegal
+from tom_bench.envs.torchrl_env import ACTION_MASK
 from tom_bench.errors import UsageError
 from tom_bench.rollout.players import Player, Tensors
 from tom_bench.tracing.randomness import seeded_globals
 
 Module = Callable[..., Any]
-ACTION_MASK = "action_mask"
-"""TorchRL's name for the legal actions, which `make_env` uses too."""
 
 
 def module_player(simulator: Simulator, team: str, module: Module) -> Player:
@@ -81,14 +81,7 @@ class _UsersPlayer:
             action = torch.where(legal.sum(-1) == 1, legal.long().argmax(-1), action)
             # An episode that has ended is played on, uncounted, and may then have no legal action.
             legal = legal | ~legal.any(-1, keepdim=True)
-        chosen = action.unsqueeze(-1) == torch.arange(space.size, device=action.device)
-        for env, agent in (~(chosen if legal is None else chosen & legal).any(-1)).nonzero()[:1].tolist():
-            allowed = (
-                f"0 to {space.size - 1}" if legal is None else legal[env, agent].nonzero()[:, 0].tolist()
-            )
-            raise UsageError(
-                f"Agent {agent} chose {action[env, agent]}, where its legal actions are {allowed}."
-            )
+        refuse_illegal(self.team, action, space, legal)
         return action
 
 
