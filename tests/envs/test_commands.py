@@ -103,7 +103,7 @@ def test_the_tutorials_tasks_pass_check_and_train(command):
             (1, ["not compilable"]) if file in ("chase.py", "keep_away.py") else (0, [])
         )
     status, said = command(
-        f"run quick tasks=[{','.join(FILES)}] {SMALL} baselines=[second_order_good] --out out"
+        f"run quick tasks=[{','.join(FILES)}] {SMALL} baselines=[second_order_good] trace=false --out out"
     )
     assert status == 0, said
     assert said.count("simple_tag.py:") == 1

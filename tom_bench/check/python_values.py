@@ -6,6 +6,7 @@ import sys
 from collections import deque
 from collections.abc import Iterator
 from functools import cache
+from pathlib import Path
 from types import CodeType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -15,7 +16,7 @@ from torch import Tensor
 from tom_bench.envs.state import Address, Contents, members
 
 CONTAINERS = (dict, list, deque)
-_LIBRARIES = {*sys.stdlib_module_names, "torch", "torchrl", "tensordict", "numpy", "pydantic", "tom_bench"}
+_OURS_AND_PYTHONS = {*sys.stdlib_module_names, "tom_bench"}
 
 
 def _frozen(value: Any) -> Any:
@@ -45,8 +46,16 @@ def changed(before: dict[Address, Any], after: dict[Address, Any]) -> list[Addre
     ]
 
 
-def _is_library(module: str | None) -> bool:
-    return not module or module.partition(".")[0] in _LIBRARIES or module.startswith("vmas.simulator")
+@cache
+def _is_library(module: str | None, kind: type) -> bool:
+    """Whether this is neither the user's code nor the installed package that the task `kind` comes from."""
+    package = (module or "builtins").partition(".")[0]
+    if package in _OURS_AND_PYTHONS or str(module).startswith("vmas.simulator"):
+        return True
+    if any(base.__module__.partition(".")[0] == package for base in kind.__mro__):
+        return False
+    file = getattr(sys.modules.get(package), "__file__", None) or ""
+    return bool({"site-packages", "dist-packages"} & {*Path(file).parts})
 
 
 @cache
@@ -63,19 +72,19 @@ def shared_values(kind: type) -> dict[Address, Any]:
     def walk(value: Any, address: Address, names: frozenset[str]) -> Iterator[tuple[Address, Any]]:
         value = value.fget if isinstance(value, property) else getattr(value, "__func__", value)
         inside: dict[str, Any] | None = None
-        if isinstance(value, ModuleType) and not _is_library(value.__name__):
+        if isinstance(value, ModuleType) and not _is_library(value.__name__, kind):
             # Another function may mention other variables of it, so a module is never marked as seen.
             for name in sorted(names & vars(value).keys() - {*address}):
                 yield from walk(vars(value)[name], (*address, name), names)
             return
         if id(value) in seen:
             return
-        if isinstance(value, type) and not _is_library(value.__module__):
+        if isinstance(value, type) and not _is_library(value.__module__, kind):
             seen.add(id(value))
             for base in value.__bases__:
                 yield from walk(base, (base.__name__,), names)
             inside = {name: each for name, each in vars(value).items() if not name.startswith("__")}
-        elif inspect.isfunction(value) and not _is_library(value.__module__):
+        elif inspect.isfunction(value) and not _is_library(value.__module__, kind):
             seen.add(id(value))
             names, outside = _names(value.__code__), value.__globals__
             variables = inspect.getclosurevars(value).nonlocals if value.__closure__ else {}
@@ -83,7 +92,7 @@ def shared_values(kind: type) -> dict[Address, Any]:
                 yield from walk(each, (name,), names)
             inside = vars(value) | {"defaults": [value.__defaults__, value.__kwdefaults__]}
         elif isinstance(value, (*CONTAINERS, tuple, SimpleNamespace)) or not _is_library(
-            type(value).__module__
+            type(value).__module__, kind
         ):
             inside = members(value)
         if inside is None:

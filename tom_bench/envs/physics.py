@@ -55,6 +55,10 @@ class _Traceable(World):
                 self.forces_dict[entity] = self.forces_dict[entity] + pull * entity.mass
 
 
+class _PlainWorld(_Counting, _Traceable):
+    pass
+
+
 class StillWorld(World):
     """The world of a game in which nothing moves."""
 
@@ -65,8 +69,7 @@ class StillWorld(World):
 @cache
 def _traceable(kind: type[World]) -> Any:
     """A scenario's own subclass of `World` keeps its physics, and its steps are counted whatever they do."""
-    bases = (_Counting, _Traceable) if kind is World else (_Counting, kind, _Traceable)
-    return type(kind.__name__, bases, {})
+    return _PlainWorld if kind is World else type(kind.__name__, (_Counting, kind, _Traceable), {})
 
 
 def make_traceable(world: World) -> None:

@@ -95,7 +95,7 @@ class TaskEnv(EnvBase):
                 self.scenario.env_reset_world_at(None)
                 data = self._observe()
             else:
-                data = self._reset_some(chosen.view(-1))
+                data = self._reset_some(chosen.view(-1).to(self.world.device))
         never = torch.zeros(*self.batch_size, 1, dtype=torch.bool, device=self.device)
         return data.update({ending: never.clone() for ending in _ENDINGS})
 
@@ -112,11 +112,11 @@ class TaskEnv(EnvBase):
 
     def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
         task, layout = self.scenario, self._simulator.layout
-        actions = {team: tensordict[team, keys.ACTION].detach() for team in layout.teams}
-        for team, action in actions.items():
-            space = layout.teams[team].actions
-            actions[team] = action.reshape(*tensordict[team].shape[:1], layout.teams[team].agents, -1)
-            actions[team] = actions[team].float() if space.continuous else actions[team].squeeze(-1)
+        actions = {}
+        for team, own in layout.teams.items():
+            space, action = own.actions, tensordict[team, keys.ACTION].detach().to(self.world.device)
+            action = action.reshape(*self.batch_size, own.agents, -1)
+            actions[team] = action.float() if space.continuous else action.squeeze(-1)
             refuse_illegal(team, actions[team], space, self._legal.get(team))
         with self._generators.in_use():
             advance(task, actions)
