@@ -13,7 +13,8 @@ from tom_bench.envs.simulator import Simulator
 from tom_bench.rollout.scripted import scripted_returns
 
 EPISODES = 8_192
-PAGE = (Path(__file__).parents[2] / "docs/tasks.md").read_text(encoding="utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE = "".join((DOCS / name).read_text(encoding="utf-8") for name in ("tasks.md", "ladder.md"))
 
 
 @cache

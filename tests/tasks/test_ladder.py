@@ -1,14 +1,18 @@
+import re
 import statistics
+from pathlib import Path
 
 import pytest
 import torch
 
 from tests.tasks.ladder_rules import RULES
 from tom_bench import UsageError, keys, make_scenario
+from tom_bench.check import check_task
 from tom_bench.envs.minds import encode_minds
 from tom_bench.envs.simulator import Simulator
-from tom_bench.rollout.scripted import keys_for, scripted_steps
+from tom_bench.rollout.scripted import keys_for, scripted_returns, scripted_steps
 
+PAGE = Path(__file__).parents[2] / "docs" / "ladder.md"
 every_rung = pytest.mark.parametrize("name", RULES)
 VARIANTS = [{}, {"difficulty": 1, "held_out": True}, {"difficulty": 5}]
 
@@ -112,3 +116,15 @@ def test_the_held_out_variant_is_longer_and_fits_the_same_policy(name, difficult
 def test_a_difficulty_off_the_scale_is_refused(difficulty):
     with pytest.raises(UsageError, match=r"task\.difficulty"):
         make_scenario("sally_anne", difficulty=difficulty)
+
+
+def test_the_rung_in_the_docs_is_short_and_sound(tmp_path):
+    [code] = re.findall(r"```python\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.S)
+    assert len(code.splitlines()) <= 100
+    (tmp_path / "guard.py").write_text(code, encoding="utf-8")
+    task = make_scenario(str(tmp_path / "guard.py"))
+    assert check_task(task) == []
+    simulator = Simulator(task, 1_024)
+    assert simulator.layout.minds == {2: (("guard",),)}
+    assert scripted_returns(simulator, {"good": "follow_the_guard"})["good"].min() == 1
+    assert 0.6 < scripted_returns(simulator, {"good": "ignore_the_guard"})["good"].mean() < 0.8
