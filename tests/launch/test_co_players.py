@@ -212,8 +212,8 @@ def test_a_league_plays_past_weights_of_its_own_run_from_a_bounded_pool(project)
 @pytest.mark.parametrize(
     "arguments",
     [
-        "opponents=league league.size=2 model=gru",
-        "opponents=league schedule=simultaneous algorithm=pqn pqn.minibatches=1 pqn.epochs=1",
+        "opponents=league league.size=2 baselines=no_belief",
+        "opponents=league schedule=simultaneous algorithm=pqn pqn={'minibatches':1,'epochs':1} model=gru",
         f"adversary.fixed=[stubborn,{SAVED}] good.partners=[{SAVED},stubborn]",
     ],
 )
@@ -222,7 +222,9 @@ def test_a_run_with_co_players_resumes_exactly_and_ignores_its_companions(projec
     torch.save(whole.state_dict(), file)
     resumed = trainer_for(f"{arguments} seeds=2")
     resumed.load_state_dict(torch.load(io.BytesIO(file.getvalue()), weights_only=True))
-    expected, alone = advanced(whole).policy(1)["teams"], advanced(trainer_for(f"{arguments} seeds=[1]"))
+    expected = advanced(whole).policy(1)["teams"]
+    # A trace must read each snapshot that a league copies in, so one case is traced.
+    alone = advanced(Trainer(specs(f"{arguments} seeds=[1]"), traced="league.size" in arguments))
     assert advanced(resumed).outcomes() == whole.outcomes()
     assert all(same(weights, expected[team]) for team, weights in resumed.policy(1)["teams"].items())
     torch.testing.assert_close(alone.policy(0)["teams"], expected, atol=1e-4, rtol=0)

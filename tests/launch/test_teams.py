@@ -94,6 +94,10 @@ def test_one_teams_key_changes_nothing_of_the_other(expand, key, team, other):
     assert usual.spec.teams[other] == changed.spec.teams[other]
 
 
+def test_a_teams_key_keeps_its_prefix_where_there_is_no_other_team(expand):
+    assert "good.ppo.clip=0.3" in expand("task.alone=true good.ppo.clip=0.3").records[0].off_standard
+
+
 def test_files_bring_their_options_and_other_models_are_stored_with_the_team(specs):
     (spec,) = specs("good.algorithm=code.py algorithm.pace=2 model=code.py model.depth=3")
     assert spec.settings_of("good").algorithm.options == {"pace": 2}

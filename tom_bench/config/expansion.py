@@ -10,7 +10,7 @@ from tom_bench.config.baselines import Baseline
 from tom_bench.config.describing import differences, dotted, shortest, split_team
 from tom_bench.config.drafts import Draft, SpecMaker
 from tom_bench.config.layers import Layer, group
-from tom_bench.config.settings import RunSpec
+from tom_bench.config.settings import TEAMS, RunSpec
 from tom_bench.config.sweeps import Sweep, SweepBaseline
 from tom_bench.config.teams import Plugins
 from tom_bench.config.unused import Uses, notes_on_comparisons
@@ -162,6 +162,12 @@ def _off_standard(standard: RunSpec, draft: Draft, varied: dict[str, str]) -> li
             # The options of another algorithm or model than the baseline's have no standard values.
             if place not in usual:
                 changed[shortest(place, values)] = values[place]
+    for key in draft.layer:
+        # A team's key keeps its prefix, since the bare key would also reach the other team in another task.
+        team, bare = split_team(key)
+        owners = [each for each in TEAMS if f"{each}.{bare}" in values]
+        if owners == [team] and bare in changed:
+            changed[key] = changed.pop(bare)
     # A variant holds no paths, so the sweep of a search's winners takes them from here.
     changed |= {key: values[place] for key, place in varied.items() if values[place] != named[place]}
     return [f"{key}={spell(value)}" for key, value in changed.items()]

@@ -50,7 +50,7 @@ def check_starts(trained: Trained, spec: RunSpec, layout: Layout) -> None:
         if owner in ("", team) and (bare in _SHAPING or sizing):
             changes[f"{bare}="] = old, new
     causes = [f"{key}{spell(old)}, not {spell(new)}" for key, (old, new) in changes.items() if old != new]
-    raise UsageError(f"Its {team} team has {'; '.join(causes) or f'other networks: {fault}'}.")
+    raise UsageError(f"its {team} team has {'; '.join(causes) or f'other networks: {fault}'}.")
 
 
 def _load_fault(trained: Trained, spec: RunSpec, layout: Layout) -> str | None:
