@@ -67,7 +67,7 @@ def load(source: str, folder: Path = Path(), parents: tuple[Path, ...] = ()) -> 
         raise layer[key].error(str(unknown("key", key, set(known))))
     file = validate(_File, {key: layer[key] for key in _File.model_fields if key in layer})
     named = {each: own for each in TEAMS if (own := _about_method_of(each, methods))}
-    per_team = {key: methods[key] for key in ("method", "options") if key in methods}
+    per_team: Layer = {key: methods[key] for key in ("method", "options") if key in methods}
     if (named and per_team) or not (
         named or "method" in per_team or ((settings or file.base) and not per_team)
     ):
@@ -107,8 +107,8 @@ def load(source: str, folder: Path = Path(), parents: tuple[Path, ...] = ()) -> 
 
     if not per_team:
         return [build(path.stem, {each: _team(own) for each, own in named.items()})]
-    own = _team(per_team)
-    return [build(f"{path.stem}_{side}", {side: own}, side) for side in ([team] if team else TEAMS)]
+    changed_team = _team(per_team)
+    return [build(f"{path.stem}_{side}", {side: changed_team}, side) for side in ([team] if team else TEAMS)]
 
 
 def names() -> list[str]:

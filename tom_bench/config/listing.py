@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from tom_bench.catalog import files, summaries
 from tom_bench.catalog.plugins import installed_tasks
 from tom_bench.config import baselines, yaml_files
+from tom_bench.config.settings import Settings
 from tom_bench.config.sweeps import FIXED_GROUPS, Keys
 from tom_bench.config.team_keys import TeamKeys
 from tom_bench.text import spell
@@ -56,8 +57,8 @@ def _sweeps() -> Iterator[str]:
 
 
 def _keys() -> Iterator[str]:
-    groups = {f"{name}.": kind for name, kind in FIXED_GROUPS.items()}
-    for prefix, kind in [("", Keys), ("", TeamKeys), *groups.items()]:
+    groups: list[tuple[str, type[Settings]]] = [("", Keys), ("", TeamKeys)]
+    for prefix, kind in groups + [(f"{name}.", kind) for name, kind in FIXED_GROUPS.items()]:
         for key, field in kind.model_fields.items():
             if field.description:
                 unset = field.is_required() or field.default in (None, [])
@@ -72,6 +73,6 @@ def listing() -> str:
         "Algorithms": _with_options("algorithm"),
         "Models": _with_options("model"),
         "Sweeps": _sweeps(),
-        "Keys": _keys(),
+        "Keys (good.KEY and adversary.KEY set one team)": _keys(),
     }
     return "\n\n".join("\n".join([title, *rows]) for title, rows in parts.items())
