@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import tom_bench
-from tom_bench.store.folder import Store
+from tom_bench.store.folder import RECORD, Store, write
 from tom_bench.store.formats import FORMAT
 from tom_bench.training.modes import Mode
 from tom_bench.training.trainer import Trainer
@@ -290,3 +290,13 @@ def test_runs_that_should_never_have_shared_a_batch_start_again_alone(
     assert status == 0
     assert "starts again" in printed
     assert iterations == [([seed], index) for seed in (0, 1) for index in range(8)]
+
+
+def test_a_varied_run_that_format_1_took_for_a_search_is_put_right_by_its_command(command):
+    line = f"{RUN} seeds=[1234] vary.ppo.clip=[0.1]"
+    assert command(line)[0] == 0
+    (run,) = Store(Path("out")).runs()
+    write(run.folder / RECORD, run.record.model_copy(update={"tuning": None}))
+    assert Store(Path("out")).runs()[0].tuning
+    assert "Nothing to train" in command(line)[1]
+    assert not Store(Path("out")).runs()[0].tuning

@@ -7,7 +7,6 @@ from tom_bench import catalog
 from tom_bench.config.settings import RunSpec
 from tom_bench.envs.task import Task
 from tom_bench.rollout.saved import Lineup, Trained, check_unchanged, checksum, read_policy, read_teams
-from tom_bench.rollout.saved import finished_spec as finished_spec
 from tom_bench.store.identity import digest
 from tom_bench.store.runs import Run
 

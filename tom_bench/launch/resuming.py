@@ -12,6 +12,7 @@ from tom_bench.launch.conflicts import Continuation, RunIndex, given_keys
 from tom_bench.launch.placement import Placement
 from tom_bench.store.folder import (
     ANALYSIS,
+    FIRST_TUNING_SEED,
     MANIFEST,
     POLICY,
     RECORD,
@@ -86,8 +87,12 @@ class Workload:
         work.obsolete = [f for f in stored.keys() - valued - wanted.keys() if new.conflict(stored[f].spec)]
         work.records = [_fresh(wanted[f], stored.get(f)) for f in wanted if f not in valued]
         for folder in valued:
-            if (spec := new.relocated(stored[folder].spec)) != stored[folder].spec:
-                work.records.append(stored[folder].model_copy(update={"spec": spec}))
+            record = stored[folder].model_copy(update={"spec": new.relocated(stored[folder].spec)})
+            if record.tuning is None and record.spec.seed >= FIRST_TUNING_SEED and folder in wanted:
+                # Format 1 left this to be guessed from the seed, and the request knows.
+                record.tuning = wanted[folder].tuning
+            if record != stored[folder]:
+                work.records.append(record)
 
         for batch in earlier:
             if not ended.issuperset(map(store.folder, batch.specs)):
