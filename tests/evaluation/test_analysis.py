@@ -3,6 +3,7 @@ import shutil
 from statistics import fmean
 
 import pytest
+import torch
 
 import tom_bench
 from tests.evaluation import stored
@@ -11,7 +12,9 @@ from tom_bench.evaluation import analysis, measures
 from tom_bench.evaluation.analysis import analyse
 from tom_bench.launch.processes import can_fork
 from tom_bench.results import reference
-from tom_bench.store.folder import ANALYSIS, EPISODE, POLICY, Store
+from tom_bench.rollout.saved import checksum
+from tom_bench.store.folder import ANALYSIS, EPISODE, POLICY, RECORD, Store, read, write
+from tom_bench.store.formats import Record
 
 
 def folder(root, baseline, seed):
@@ -74,7 +77,11 @@ def test_only_what_is_out_of_date_is_measured(analysed):
     assert measured(analysed) == {"episode"}
 
     before = analyses(analysed)
-    shutil.copy(folder(analysed, "first_order", 0) / POLICY, folder(analysed, "first_order", 1) / POLICY)
+    # As if seed 1 had been trained again, to other weights.
+    again = folder(analysed, "first_order", 1)
+    shutil.copy(folder(analysed, "first_order", 0) / POLICY, again / POLICY)
+    record = read(again / RECORD, Record)
+    write(again / RECORD, record.model_copy(update={"checksum": checksum(torch.load(again / POLICY))}))
     analyse(analysed)
     after = analyses(analysed)
     assert (

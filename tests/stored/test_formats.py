@@ -254,7 +254,7 @@ def test_an_edited_algorithm_or_model_is_refused_like_an_edited_task(kind, name)
     new = RunSpec.model_validate_json(old.model_dump_json().replace(name * 2, "edited"))
     assert RunIndex([old]).conflict(with_files_in("/there")) is None
     assert RunIndex([old]).conflict(new) == f"the {kind} {name} as it was before its file was edited"
-    assert "good.start=" in RunIndex([old]).conflict(with_files_in("/here", "xyz"))
+    assert "start=run-abc, not" in RunIndex([old]).conflict(with_files_in("/here", "xyz"))
 
 
 def test_a_hash_from_before_packages_counted_is_completed_and_then_guards_them():
