@@ -12,14 +12,14 @@ import pytest
 from tests.tracking.folders import analyse, curve, logged, read_offline, spec, store, wait_for, write_report
 from tom_bench.store.folder import Store
 from tom_bench.tracking import follow, logger, upload
-from tom_bench.tracking.receipts import RECEIPTS
+from tom_bench.tracking.receipts import RECEIPTS, Receipts
 
 FIRST = "maze/first_order/seed-0"
 
 
 def mentioned(server):
-    """The runs that requests have named since the last call."""
-    bodies, server.bodies[:] = list(server.bodies), []
+    """The runs that requests have written to since the last call."""
+    bodies, server.bodies[:] = [body for body in server.bodies if b"RunResumeStatus" not in body], []
     return {name for name in server.runs if any(name.encode() in body for body in bodies)}
 
 
@@ -35,6 +35,7 @@ def test_a_repeat_sends_only_what_is_new_and_keeps_the_users_labels(tmp_path, se
     mentioned(server)
 
     assert upload(root, "project")
+    assert sum(b"RunResumeStatus" in body for body in server.bodies) == 1
     assert mentioned(server) == set()
 
     monkeypatch.setenv("WANDB_TAGS", "left,over")
@@ -55,12 +56,23 @@ def test_a_repeat_sends_only_what_is_new_and_keeps_the_users_labels(tmp_path, se
     assert mentioned(server) == set()
 
 
-def test_another_project_gets_everything(tmp_path, server):
-    store(tmp_path / "results", status="failed")
-    for target in ("one/project", "two/project"):
+def test_a_project_that_was_emptied_gets_everything_again(tmp_path, server):
+    for seed in range(3):
+        store(tmp_path / "results", spec(seed), status="failed")
+    for _ in range(2):
         server.runs.clear()
-        assert upload(tmp_path / "results", target)
-        assert logged(server.named("train")[FIRST].history) == curve()
+        assert upload(tmp_path / "results", "project")
+        runs = server.named("train")
+        assert [logged(runs[name].history) for name in sorted(runs)] == [curve(seed) for seed in range(3)]
+
+
+def test_receipts_hold_for_one_destination(tmp_path):
+    Receipts(tmp_path, ["server", "one"]).add("run", "content")
+    Receipts(tmp_path, ["server", "two"]).clear()
+    assert [Receipts(tmp_path, ["server", name]).content("run") for name in ("one", "two")] == [
+        "content",
+        None,
+    ]
 
 
 def test_an_upload_that_meets_429_carries_on_from_where_it_was(tmp_path, server, monkeypatch):

@@ -120,7 +120,7 @@ def test_a_file_as_people_save_it_is_read_like_a_clean_one(tmp_path):
         (CLEAN.replace("learning_rate", "learning_rat"), "line 3: .*Did you mean 'ppo.learning_rate'"),
         (CLEAN.replace("0.001", "-1"), "line 3: ppo.learning_rate=-1"),
         (CLEAN.replace("0.001", "1"), "line 3: .*`min` below a `max`"),
-        (CLEAN + "  model: {values: [mlp, lstm]}", "line 6: model='lstm'"),
+        (CLEAN + "  model: {values: [mlp, lstn]}", "line 6: Unknown model"),
         (CLEAN + "  seeds: 3", "line 6: seeds needs `value`"),
         (CLEAN + "metric: {name: score}", "line 6: .*goal: maximize"),
         (CLEAN + "run_cap: '3'", "line 6: run_cap='3'"),

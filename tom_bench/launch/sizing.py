@@ -63,7 +63,8 @@ def memory_bytes(spec: RunSpec) -> int:
         numbers += spec.frames_per_iteration * ppo.width * activations
         numbers += (_COPIES_IN_TRAINING + len(settings.partners)) * weights[team]
         if settings.opponents == "league":
-            numbers += settings.league.size * (sum(weights.values()) - weights[team])
+            copies = settings.league.size + 1  # The pool, and the opponent that is playing.
+            numbers += copies * (sum(weights.values()) - weights[team])
     return int(4 * numbers)
 
 

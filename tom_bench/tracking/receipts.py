@@ -12,8 +12,8 @@ RECEIPTS = "wandb-sent.json"
 
 class _Sent(Stored):
     format: int = FORMAT
-    runs: dict[str, str] = {}
-    """The digest of each run's content, by the digest of its id and its destination."""
+    runs: dict[str, dict[str, str]] = {}
+    """By the digest of a destination and then by a run's id, the digest of the run's content."""
 
 
 class Receipts:
@@ -21,16 +21,21 @@ class Receipts:
 
     def __init__(self, root: Path, destination: object) -> None:
         """`destination` is plain data that tells apart servers, accounts and projects."""
-        self._path, self._destination = root / RECEIPTS, destination
-        self._lock = threading.Lock()
+        self._path, self._lock = root / RECEIPTS, threading.Lock()
         # Without the file everything is offered again, which is slow but safe.
         self._sent = read_if_sound(self._path, _Sent) or _Sent()
+        self._runs = self._sent.runs.setdefault(digest(destination), {})
 
     def content(self, run_id: str) -> str | None:
-        return self._sent.runs.get(digest([self._destination, run_id]))
+        return self._runs.get(run_id)
 
     def add(self, run_id: str, content: str) -> None:
         """Stored at once, since an upload may be cut short at any moment."""
         with self._lock:
-            self._sent.runs[digest([self._destination, run_id])] = content
+            self._runs[run_id] = content
+            write(self._path, self._sent)
+
+    def clear(self) -> None:
+        with self._lock:
+            self._runs.clear()
             write(self._path, self._sent)

@@ -99,5 +99,8 @@ def _check(parameters: Layer) -> None:
     # This needs torch, which a mistake in the lines above has not had to wait for.
     from tom_bench.config.expansion import Expansion
 
-    for request in requests:
-        Expansion(request)
+    # A key may have no effect in some trials, as ppo.clip has none under pqn, but not in all of them.
+    unused = [Expansion(request, strict=False).unused for request in requests]
+    for key, error in unused[0].items():
+        if all(key in each for each in unused):
+            raise error

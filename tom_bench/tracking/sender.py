@@ -73,6 +73,20 @@ def _destination(target: Target) -> list[str | None]:
     return [settings.base_url, target.entity or settings.entity or settings.api_key, target.project]
 
 
+def _open_run(run_id: str, **arguments: Any) -> Any:
+    pauses = iter(RELEASE_PAUSES)
+    while True:
+        try:
+            return wandb.init(id=run_id, reinit="create_new", **arguments)
+        except Exception as error:
+            if "is in use" in str(error) and (pause := next(pauses, None)):
+                time.sleep(pause)
+                continue
+            # wandb would keep the id of a run that it failed to open, and refuse every later attempt.
+            wandb.setup().ensure_service().inform_finish(run_id)
+            raise
+
+
 class Sender:
     """Different entries may be sent from different threads at once."""
 
@@ -82,19 +96,26 @@ class Sender:
         self._offline = OfflineRuns(self.home / "wandb") if offline else None
         self._receipts = Receipts(root, _destination(target))
         self._open: dict[str, Any] = {}
-        self._media_lock = threading.Lock()
+        self._media_lock, self._receipts_lock = threading.Lock(), threading.Lock()
+        self._receipts_checked = False
 
     def send(self, entry: Entry, keep_open: bool = False) -> None:
         """Unless `keep_open`, return only when the run is closed and its data have left."""
         fingerprint = _fingerprint(entry)
         run = self._open.pop(entry.id, None)
         held = self._offline.receipt(self._id(entry)) if self._offline else None
-        sent = (held and held.content) if self._offline else self._receipts.content(self._id(entry))
-        if sent == fingerprint and not run:
-            return
         if self._offline:
+            if held and held.content == fingerprint:
+                return
             self._offline.discard_torn(self._id(entry))
-        run = run or self._start(entry, known=bool(sent))
+            run = run or self._init(entry, "allow", labelled=not held)
+        elif not run:
+            with self._receipts_lock:
+                if self._receipts.content(self._id(entry)) == fingerprint:
+                    run = self._check_receipts(entry)
+                    if not run:
+                        return
+            run = run or self._create(entry) or self._init(entry, "must", labelled=False)
         try:
             # Online, wandb learns the server's last step on resuming, and drops any point up to it.
             for step in range(max(run.step, held.points if held else 0), len(entry.points)):
@@ -128,48 +149,45 @@ class Sender:
         """Offline folders are named by id alone, so each project gets its own ids. A trial's is W&B's."""
         return entry.id if entry.sweep_id else digest([entry.id, self.target.project])
 
-    def _start(self, entry: Entry, known: bool) -> Any:
-        """Labels are given only to a new run. On resuming, wandb would put them in place of the user's."""
+    def _check_receipts(self, entry: Entry) -> Any:
+        """Ask once whether a run that was sent is still there. If not, forget them all and return it anew."""
+        if self._receipts_checked:
+            return None
+        if run := self._create(entry):
+            self._receipts.clear()
+        self._receipts_checked = True
+        return run
+
+    def _create(self, entry: Entry) -> Any:
+        """A new run, or None if the server has it already, in which case nothing is changed there."""
+        try:
+            return self._init(entry, "never", labelled=True)
+        except wandb.errors.UsageError:
+            return None
+
+    def _init(self, entry: Entry, resume: str, labelled: bool) -> Any:
+        """Only a new run is `labelled`. On resuming, wandb would put our labels in place of the user's."""
         labels = {
             "name": fit(entry.name),
             "group": entry.group and fit(entry.group),
             "job_type": entry.job_type,
             "tags": [fit(tag, TAG_LIMIT) for tag in dict.fromkeys(entry.tags)],
         }
-        if self.offline:
-            run = self._init(entry, resume="allow", **{} if known else labels)
-        else:
-            try:
-                run = self._init(entry, resume="never", **labels)
-            except wandb.errors.UsageError:  # The server has this run already.
-                run = self._init(entry, resume="must")
+        run = _open_run(
+            self._id(entry),
+            entity=self.target.entity,
+            project=self.target.project,
+            config=entry.config,
+            dir=self.home,
+            mode="offline" if self.offline else "online",
+            resume=resume,
+            settings=wandb.Settings(**SETTINGS, sweep_id=entry.sweep_id, use_dot_wandb=False),
+            **labels if labelled else {},
+        )
         if not entry.files:
             run.define_metric("frames", hidden=True)
             run.define_metric("*", step_metric="frames", step_sync=False)
         return run
-
-    def _init(self, entry: Entry, **arguments: Any) -> Any:
-        pauses = iter(RELEASE_PAUSES)
-        while True:
-            try:
-                return wandb.init(
-                    entity=self.target.entity,
-                    project=self.target.project,
-                    id=self._id(entry),
-                    config=entry.config,
-                    dir=self.home,
-                    mode="offline" if self.offline else "online",
-                    reinit="create_new",
-                    settings=wandb.Settings(**SETTINGS, sweep_id=entry.sweep_id, use_dot_wandb=False),
-                    **arguments,
-                )
-            except Exception as error:
-                if "is in use" in str(error) and (pause := next(pauses, None)):
-                    time.sleep(pause)
-                    continue
-                # wandb would keep the id of a run that it failed to open, and refuse every later attempt.
-                wandb.setup().ensure_service().inform_finish(self._id(entry))
-                raise
 
     def _attach(self, run: Any, entry: Entry, fingerprint: str) -> None:
         media = {fit(key): _medium(path) for key, path in entry.media.items()}

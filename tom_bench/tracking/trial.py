@@ -68,8 +68,10 @@ def run_trial(arguments: str, out: Path) -> None:
     with Store(root).lock():
         write(root / TRIAL, trial)
     with follow(root, str(target)):
+        from tom_bench.config.expansion import without_unused
+
         try:
-            runner.run(source, overrides, root)
+            runner.run(source, without_unused(source, overrides), root)
             trial.scores = scores(root)
         finally:
             trial.ended = True
