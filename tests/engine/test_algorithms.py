@@ -38,16 +38,28 @@ def test_q_lambda_mixes_the_next_return_with_the_best_next_value():
     assert targets.tolist() == [by_hand]
 
 
-def test_vdn_regresses_the_sum_of_the_agents_values_on_the_teams_return():
-    pqn = Policy(Method(PLAN), PQN(PLAN, [PQN.Options(discount=0.5)])).algorithm
+@pytest.mark.parametrize("of_state", [0.0, 10.0])
+def test_vdn_regresses_the_sum_of_the_agents_values_on_the_teams_return(of_state):
+    pqn = Policy(Method(PLAN), PQN(PLAN, [PQN.Options(discount=0.5, state_value=bool(of_state))])).algorithm
     # Two agents, each with the values of five moves and then of three words.
     now = torch.tensor([[1.0, 2, 0, 0, 0, 0.1, 0.2, 0.3], [0, 0, 0, 4, 0, 0.5, 0.6, 0.7]]).view(1, 1, 1, 2, 8)
-    no = torch.zeros(1, 1, 1, dtype=torch.bool)
-    following = {keys.ACTION_VALUE: 2 * now, keys.REWARD: torch.tensor([[[[1.0, 3.0]]]])}
-    frames = {keys.ACTION_VALUE: now, keys.ACTION: torch.tensor([[[[0 * 3 + 1, 3 * 3 + 0]]]])}
+    no, state = torch.zeros(1, 1, 1, dtype=torch.bool), torch.zeros(1, 1, 1, PLAN.layout.critic_size)
+    if of_state:
+        pqn.critic.body.layers[-1].bias.data.fill_(of_state)
+    following = {
+        keys.ACTION_VALUE: 2 * now,
+        keys.CRITIC_STATE: state,
+        keys.REWARD: torch.tensor([[[[1.0, 3.0]]]]),
+    }
+    frames = {
+        keys.ACTION_VALUE: now,
+        keys.CRITIC_STATE: state,
+        keys.ACTION: torch.tensor([[[[0 * 3 + 1, 3 * 3 + 0]]]]),
+    }
     frames = TensorDict(frames | {"next": following | {keys.DONE: no, keys.TERMINATED: no}}, [1, 1, 1])
     pqn.moments = torch.tensor([[1.0, 0, 1]])  # Returns so far had mean 0 and variance 1.
-    taken, target = (1 + 0.2) + (4 + 0.5), 2 + 0.5 * 2 * ((2 + 0.3) + (4 + 0.7))
+    taken = (1 + 0.2) + (4 + 0.5) + of_state
+    target = 2 + 0.5 * (2 * ((2 + 0.3) + (4 + 0.7)) + of_state)
     assert pqn.targets(frames)["q_value"].item() == pytest.approx(taken)
     assert pqn.moments[0, 1].item() == pytest.approx(target)
     frames[keys.VALUE_TARGET] = torch.full((1, 1, 1, 1), 7.0)

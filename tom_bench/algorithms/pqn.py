@@ -1,4 +1,8 @@
-"""PQN (Gallici et al., 2025): Q(λ) with LayerNorm and no replay. A team's Q is VDN's sum of its agents'."""
+"""PQN (Gallici et al., 2025): Q(λ) with LayerNorm and no replay. A team's Q is VDN's sum of its agents'.
+
+Where a reward depends on what no one agent sees, the sum alone cannot fit it, and what is left over drowns
+the actions' values. So a value of the full state is added in training, as in Rashid et al.'s VDN-S (2018).
+"""
 
 import torch
 from pydantic import Field
@@ -17,10 +21,14 @@ from tom_bench.algorithms.advantage import (
 from tom_bench.algorithms.base import Algorithm, actor_depth, mean_over_learners
 from tom_bench.config.settings import Settings
 from tom_bench.envs.actions import one_hot
+from tom_bench.envs.beliefs import join
 from tom_bench.errors import UsageError
-from tom_bench.models.distributions import NEVER, logits_size, pick
-from tom_bench.models.heads import Network
+from tom_bench.models.distributions import NEVER, pick
+from tom_bench.models.heads import Blueprint, Critic, Network
 from tom_bench.models.layers import per_run
+
+ADVANTAGE_SCALE = 0.1
+"""Keeps the noise of Adam's steps small against the differences between actions."""
 
 
 def q_lambda(
@@ -42,6 +50,24 @@ def epsilon_greedy(values: Tensor, legal: Tensor, epsilon: Tensor) -> Tensor:
     return chance.log().clamp_min(NEVER)
 
 
+class DuelingNetwork(Network):
+    """Q = V + A - mean A (Wang et al., 2016), for each digit of the action.
+
+    Actions differ in value far less than states do. If each output had to fit the state's value by itself,
+    its error would hide those differences, and a greedy agent would act on noise.
+    """
+
+    def __init__(self, plan: Blueprint, inputs: dict[str, int]) -> None:
+        self.choices = list(plan.own.actions.choices)
+        size = 1 + sum(self.choices)
+        super().__init__(plan, inputs, keys.ACTION_VALUE, size, actor_depth(inputs), 0.1, normalised=True)
+
+    def compute(self, data: TensorDictBase) -> Tensor:
+        value, *advantages = super().compute(data).split([1, *self.choices], -1)
+        centred = [ADVANTAGE_SCALE * (each - each.mean(-1, keepdim=True)) for each in advantages]
+        return join(centred) + value / len(centred)
+
+
 class PQN(Algorithm):
     """An action with several digits, such as a move and a word, has the sum of its digits' values."""
 
@@ -52,24 +78,27 @@ class PQN(Algorithm):
     moments: Tensor
 
     class Options(Settings):
-        epochs: int = Field(4, ge=1, le=100, description="Passes over each iteration's frames")
-        minibatches: int = Field(8, ge=1, le=1_024, description="Updates per pass")
+        epochs: int = Field(2, ge=1, le=100, description="Passes over each iteration's frames")
+        minibatches: int = Field(4, ge=1, le=1_024, description="Updates per pass")
         learning_rate: float = Field(2e-3, gt=0, description="Adam's first step size")
         final_rate: float = Field(0.1, ge=0, le=1, description="Last step size, as a share of the first")
         gradient_clip: float = Field(1.0, gt=0, description="Largest gradient norm of each network")
         discount: float = Field(0.9, ge=0, le=1, description="Discount factor")
         q_lambda: float = Field(0.65, ge=0, le=1, description="λ of Q(λ)")
-        final_epsilon: float = Field(0.05, ge=0, le=1, description="Share of random actions at the end")
-        exploration: float = Field(0.3, gt=0, le=1, description="Share of the budget in which ε falls from 1")
+        state_value: bool = Field(True, description="Add a value of the full state to VDN's sum (VDN-S)")
+        final_epsilon: float = Field(0.1, ge=0, le=1, description="Share of random actions at the end")
+        exploration: float = Field(
+            0.05, gt=0, le=1, description="Share of the budget in which ε falls from 1"
+        )
 
     def actor(self, inputs: dict[str, int]) -> TensorDictModuleBase:
         space = self.plan.own.actions
         if space.continuous:
             raise UsageError("pqn needs discrete actions. Use mappo or ippo on this task.")
-        depth = actor_depth(inputs)
-        return Network(self.plan, inputs, keys.ACTION_VALUE, logits_size(space), depth, 0.1, normalised=True)
+        return DuelingNetwork(self.plan, inputs)
 
     def build(self) -> None:
+        self.critic = Critic(self.plan) if self.options.state_value else None
         self.mixer = VDNMixer(self.plan.own.agents, self.progress.device)
         self.register_buffer("moments", torch.zeros(self.plan.runs, 3))
 
@@ -90,14 +119,15 @@ class PQN(Algorithm):
             [epsilon_greedy(q.detach(), legal, epsilon) for q, legal in self._by_digit(data)], -1
         )
 
-    def team_value(self, digits: list[Tensor], data: TensorDictBase) -> Tensor:
+    def team_value(self, digits: list[Tensor], data: TensorDictBase, own_seats: Tensor | int) -> Tensor:
         """A value [..., agents] for each digit -> [..., 1]. Seats that a partner played are left out."""
-        values = torch.stack(digits).sum(0) * data.get(keys.LEARNS, 1)
-        return self.mixer(values.unsqueeze(-1))
+        total = self.mixer((torch.stack(digits).sum(0) * own_seats).unsqueeze(-1))
+        return total + self.critic.value(data).mean(-1, keepdim=True) if self.critic else total
 
     def _taken(self, data: TensorDictBase) -> Tensor:
         digits = zip(self._by_digit(data), self.plan.own.actions.digits(data[keys.ACTION]), strict=True)
-        return self.team_value([pick(values, digit) for (values, _), digit in digits], data)
+        taken = [pick(values, digit) for (values, _), digit in digits]
+        return self.team_value(taken, data, data.get(keys.LEARNS, 1))
 
     def targets(self, frames: TensorDictBase) -> dict[str, Tensor]:
         following, options = frames["next"], self.options
@@ -106,7 +136,7 @@ class PQN(Algorithm):
         mean, spread = value_scale(self.moments, reward)
         best = [values.masked_fill(~legal, NEVER).amax(-1) for values, legal in self._by_digit(following)]
         ends = following[keys.TERMINATED].unsqueeze(-1), following[keys.DONE].unsqueeze(-1)
-        next_best = self.team_value(best, frames) * spread + mean
+        next_best = self.team_value(best, following, frames.get(keys.LEARNS, 1)) * spread + mean
         target = q_lambda(reward, next_best, *ends, options.discount, options.q_lambda)
         taken = self._taken(frames) * spread + mean
         self.moments = update_moments(self.moments, target)

@@ -107,16 +107,15 @@ class NormalisedMLP(MLP):
 
     def __init__(self, runs: int, sizes: Sequence[int], gain: float = 1.0) -> None:
         super().__init__(runs, sizes, gain)
-        self.scales = nn.ParameterList(torch.ones(runs, size, 1) for size in sizes[1:-1])
-        self.shifts = nn.ParameterList(torch.zeros(runs, size, 1) for size in sizes[1:-1])
+        self.scales = nn.ParameterList(torch.ones(runs, 1, size) for size in sizes[1:-1])
+        self.shifts = nn.ParameterList(torch.zeros(runs, 1, size) for size in sizes[1:-1])
 
     def forward(self, x: Tensor) -> Tensor:
         columns = to_columns(x, self.runs)
         for layer, gain, shift in zip(self.layers, self.scales, self.shifts, strict=False):
-            centred = (hidden := _through([layer], columns)) - hidden.mean(1, keepdim=True)
-            columns = (
-                centred * (centred.square().mean(1, keepdim=True) + 1e-5).rsqrt() * gain + shift
-            ).relu()
+            # A sample's units lie side by side here, so that the sums over them vectorise.
+            rows = _through([layer], columns, by_sample=True).mT
+            columns = (nn.functional.layer_norm(rows, rows.shape[-1:]) * gain + shift).relu().mT
         return from_columns(_through(self.layers[-1:], columns), x)
 
 
