@@ -163,7 +163,8 @@ def _check_heads(method: Method) -> None:
                 "observation nor the output of an earlier head."
             )
 
-    for name, head in method.heads.items():
+    heads: Any = method.heads
+    for name, head in heads.items():
         if not (hasattr(head, "in_keys") and hasattr(head, "out_keys")):
             raise UsageError(
                 f"In the method {method.name}, heads[{name!r}] does not say what it reads and writes. "

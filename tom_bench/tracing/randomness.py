@@ -65,7 +65,7 @@ class KeyedRandomness(TorchDispatchMode):
             )
         if name == "normal" and "size" not in given:
             raise Unkeyed("torch.normal of tensors has no per-environment form; use randn")
-        like = given.get("self", given.get("input"))
+        like: Any = given.get("self", given.get("input"))
         drawn = self.uniform(given["size"] if like is None else like.shape)
         if name == "native_dropout":
             share = 0 if given["train"] is False else given["p"]

@@ -85,7 +85,9 @@ class PoolingWatch(TorchDispatchMode):
         if name in _KEEP_ROWS_APART:
             return False
         shape = inputs[0].shape
-        return any(shape[dim] % self.runs == 0 for dim in tree_leaves(along) if dim is not None)
+        # Some gradients' `dim` counts the dimensions of their result.
+        dims = [dim for dim in tree_leaves(along) if dim is not None and -len(shape) <= dim < len(shape)]
+        return any(shape[dim] % self.runs == 0 for dim in dims)
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))

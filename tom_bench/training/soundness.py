@@ -61,16 +61,16 @@ def storable_state(policy: Policy, name: str) -> Iterator[None]:
     # A checkpoint holds the registered modules and tensors, also where a function refers to them.
     unstored = Fingerprint(left_out, skipped=[*modules, *parameters])
     yield
-    if path := shared.changed():
+    if changed := shared.changed():
         raise UsageError(
-            f"{name} changes `{path}`, which all runs and teams in a process would share, and which no "
+            f"{name} changes `{changed}`, which all runs and teams in a process would share, and which no "
             "checkpoint holds. Keep it on `self`, starting in `build`."
         )
     now = SavedAttributes(trained).unstorable()
     replaced = (path for path, value in now.items() if left_out.get(path) is not value)
-    if path := unstored.changed() or next(replaced, None):
+    if changed := unstored.changed() or next(replaced, None):
         raise UsageError(
-            f"{name} changes `{as_written(path)}`, which a checkpoint cannot hold. Keep state in tensors, "
+            f"{name} changes `{as_written(changed)}`, which a checkpoint cannot hold. Keep state in tensors, "
             "numbers, arrays, containers and classes of your own. The engine optimises every parameter."
         )
     for path, value, _ in walk({"": trained}):
@@ -90,19 +90,18 @@ def excess_sight(policy: Policy, frames: Tensors) -> str | None:
         return None
     player, saved = PolicyPlayer(policy, traced=False), policy.weights(0, attributes=True)
     seen = {key: frames[key][-1] for key in player.reads if key in frames}
-    batch, first, last = len(seen[keys.OBSERVATION]), [], []
-    for changed in (None, 0, -1):
-        observation = seen[keys.OBSERVATION].clone()
-        if changed is not None:
-            observation[:, changed] = 2 * observation[:, changed] + 1
-        with seeded(0):
-            outputs, _ = player.decide(
-                seen | {keys.OBSERVATION: observation}, player.blank_memory(batch), torch.arange(batch)
-            )
+    batch = len(seen[keys.OBSERVATION])
+
+    def outputs_of(agent: int, shift: float) -> Tensor:
+        """The agent's outputs, when all its teammates' observations are changed by this much."""
+        observation = (1 + shift) * seen[keys.OBSERVATION] + shift
+        observation[:, agent] = seen[keys.OBSERVATION][:, agent]
+        shown, memory = seen | {keys.OBSERVATION: observation}, player.blank_memory(batch)
+        outputs, _ = player.respond(shown, memory, torch.arange(batch))
         policy.load_weights([saved])
-        for rows, agent in ((first, 0), (last, -1)):
-            rows.append(torch.cat([outputs[key][:, agent].flatten().float() for key in policy.out_keys]))
-    alone = _same(first[0], first[2]) and _same(last[0], last[1])
+        return torch.cat([outputs[key][:, agent].flatten().float() for key in policy.out_keys])
+
+    alone = all(_same(outputs_of(agent, 0), outputs_of(agent, 1)) for agent in (0, -1))
     return None if alone else "its teammates' observations"
 
 

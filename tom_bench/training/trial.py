@@ -120,7 +120,8 @@ class Trial:
             t: {k: torch.cat([each[t][k] for each in played], 1) for k in own} for t, own in played[0].items()
         }
         seen = {key: frames[team][key][-1] for key in player.reads if key in frames[team]}
-        memory, results = player.blank_memory(len(specs) * self.envs), {}
+        memory = player.blank_memory(len(specs) * self.envs)
+        results: Tensors = {}
         for turn in range(2):
             draw = torch.tensor([streams.key("trial", spec.seed, turn) for spec in specs])
             learner.set_progress(torch.tensor(0.9 * turn))
