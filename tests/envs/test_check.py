@@ -193,6 +193,15 @@ class CountsEpisodes(Lifelong):
         self.total += 1
 
 
+@broken("undeclared state", "task.total builds up")
+class TotalBornInAStep(Base):
+    def post_step(self):
+        self.total = getattr(self, "total", 0) + torch.ones_like(self.t)
+
+    def reward(self, agent):
+        return super().reward(agent) + (self.total > 1_000)
+
+
 @broken("undeclared state", "CountsOnItsClass.steps")
 class CountsOnItsClass(Base):
     steps = 0
@@ -310,6 +319,12 @@ class ShowsAMind(Minded):
 class BatchMean(Base):
     def reward(self, agent):
         return super().reward(agent).mean().expand(self.world.batch_dim)
+
+
+@broken("environments interact", "reward")
+class PaidByPlace(Base):
+    def reward(self, agent):
+        return super().reward(agent) + torch.arange(self.world.batch_dim) % 2
 
 
 @broken("environments interact", "done()")

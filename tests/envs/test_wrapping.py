@@ -7,7 +7,7 @@ import pytest
 import torch
 import vmas
 from torch.utils._pytree import tree_leaves
-from vmas.scenarios import balance, discovery, flocking, navigation, wheel, wind_flocking
+from vmas.scenarios import balance, buzz_wire, discovery, flocking, navigation, wheel, wind_flocking
 from vmas.scenarios.debug import asym_joint, diff_drive, het_mass
 from vmas.scenarios.mpe import (
     simple,
@@ -45,6 +45,10 @@ def test_a_wrapped_scenario_matches_the_original(module, continuous):
     task = wrap(module.Scenario, continuous)()
     assert_matches_stock_vmas(task, module.Scenario())
     assert not any(fault.fatal for fault in check_task(task, quick=True))
+
+
+def test_rounding_that_stiff_joints_magnify_is_not_taken_for_interaction():
+    assert not any(fault.fatal for fault in check_task(wrap(buzz_wire.Scenario, steps=4)(), quick=True))
 
 
 def test_flags_kept_in_a_float_tensor_do_not_change_the_state_type():

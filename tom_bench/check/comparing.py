@@ -5,12 +5,14 @@ from torch import Tensor
 
 from tom_bench.envs.simulator import Snapshot, Transition
 
+ROUNDING = 1e-4
 
-def differ(first: Tensor, second: Tensor) -> bool:
+
+def differ(first: Tensor, second: Tensor, tolerance: float = ROUNDING) -> bool:
     """By more than rounding."""
     if torch.equal(first, second):
         return False
-    return not torch.allclose(first.double(), second.double(), rtol=1e-4, atol=1e-4, equal_nan=True)
+    return not torch.allclose(first.double(), second.double(), rtol=tolerance, atol=tolerance, equal_nan=True)
 
 
 def named_tensors(result: Snapshot | Transition) -> dict[str, Tensor]:
@@ -25,7 +27,11 @@ def named_tensors(result: Snapshot | Transition) -> dict[str, Tensor]:
     return result.state | views | masks | minds | labels
 
 
-def difference(first: Snapshot | Transition, second: Snapshot | Transition) -> str | None:
+def difference(
+    first: Snapshot | Transition, second: Snapshot | Transition, tolerance: float = ROUNDING
+) -> str | None:
     """The first thing that differs."""
     theirs = named_tensors(second)
-    return next((name for name, value in named_tensors(first).items() if differ(value, theirs[name])), None)
+    return next(
+        (name for name, value in named_tensors(first).items() if differ(value, theirs[name], tolerance)), None
+    )

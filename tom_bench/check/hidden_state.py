@@ -82,7 +82,7 @@ def check_python_values(simulator: Simulator, trial: RandomPlay) -> Iterator[Fau
 
     calls: list[Any] = [partial(simulator.reset, keys) for keys, _ in trial.resets[-1:]]
     calls += [partial(simulator.step, step.state, step.actions, step.keys) for step in trial.steps]
-    expected = [trial.resets[-1][1], *(step.outcome for step in trial.steps)]
+    expected: list[Any] = [trial.resets[-1][1], *(step.outcome for step in trial.steps)]
     read: dict[Address, None] = {}
     for number, (call, result) in enumerate(zip(calls, expected, strict=True)):
         if reads(suspects, call, result):

@@ -8,11 +8,14 @@ from torch import Tensor
 from torch.utils._pytree import tree_map
 
 from tom_bench.check import remedies
-from tom_bench.check.comparing import difference
+from tom_bench.check.comparing import differ, difference
 from tom_bench.check.faults import Fault
 from tom_bench.check.random_play import RandomPlay
 from tom_bench.envs.simulator import Simulator, Transition
 from tom_bench.rollout.scripted import RecordedStep, keys_for
+
+# A vectorised sine rounds a tensor's last rows differently, and stiff joints magnify that within one step.
+_ROUNDING_ELSEWHERE = 0.05
 
 
 def _replay(simulator: Simulator, step: RecordedStep) -> Transition:
@@ -47,6 +50,14 @@ def check_repeatable(simulator: Simulator, trial: RandomPlay) -> Iterator[Fault]
         if subject := difference(step.outcome, _replay(simulator, step)):
             yield diagnose(subject, _replay, simulator, step)
             return
+    # A total that a step makes may matter only after more steps than the trial has.
+    once = contents.read(late)
+    _replay(simulator, trial.steps[0])
+    for name, value in contents.read(late).items():
+        if value.shape != once[name].shape or differ(value, once[name]):
+            problem = f"{name} builds up from step to step, but no reset makes it, so it is not in the state."
+            yield Fault("undeclared state", problem, remedies.for_counter(late[name][-1]))
+            return
     rebuilt, (keys, snapshot) = Simulator(simulator.task, simulator.batch), trial.resets[0]
     subject = difference(snapshot, rebuilt.reset(keys))
     if subject := subject or difference(trial.steps[0].outcome, _replay(rebuilt, trial.steps[0])):
@@ -62,11 +73,11 @@ def _unseeded(subject: str) -> Fault:
 
 
 def check_independent(simulator: Simulator, trial: RandomPlay) -> Iterator[Fault]:
-    """Move environments about in the batch and change their companions; no result may change."""
+    """Fill the batch with copies of some of its environments, and then of one; no result may change."""
     order, world = torch.arange(simulator.batch), simulator.task.world
     endings = [step for step in trial.steps if step.outcome.done.any()]
     some = trial.steps[:: 1 + len(trial.steps) // 10] + endings[:2] + endings[-2:]
-    half, one = order.flip(0).clamp(min=simulator.batch // 2), torch.ones_like(order)
+    half, one = order.clamp(min=simulator.batch // 2), torch.ones_like(order)
     for rows, steps in ((half, trial.steps), (one, some)):
         subject = _first_dependence(simulator, trial, steps, rows)
         if subject is None:
@@ -96,13 +107,17 @@ def _first_dependence(
     def regrouped(tensors: Any) -> Any:
         return tree_map(lambda tensor: tensor[rows], tensors)
 
+    def in_place(tensors: Any) -> Any:
+        return tree_map(lambda tensor: tensor[rows == torch.arange(len(rows))], tensors)
+
     # Untraced, random numbers come from the batch's one generator: only steps without any count.
     for keys, snapshot in [] if simulator.untraceable else trial.resets[:2]:
         if subject := difference(regrouped(snapshot), simulator.reset(keys[rows])):
             return subject
     for step in steps:
         outcome = simulator.step(*regrouped((step.state, step.actions, step.keys)))
-        subject = difference(regrouped(step.outcome), outcome)
+        subject = difference(in_place(step.outcome), in_place(outcome))
+        subject = subject or difference(regrouped(step.outcome), outcome, _ROUNDING_ELSEWHERE)
         if subject and not (simulator.untraceable and _draws(simulator, step)):
             return subject
     return None

@@ -22,7 +22,7 @@ _OURS_AND_PYTHONS = {*sys.stdlib_module_names, "tom_bench"}
 def _frozen(value: Any) -> Any:
     """A copy that compares with `==`."""
     if isinstance(value, Tensor | np.ndarray):
-        if value.ndim == 1 and len(value) <= 4 and not (value != value).any():
+        if value.ndim == 1 and len(value) <= 4 and all(each == each for each in value.tolist()):
             return tuple(value.tolist())  # It may be a colour, which a message spells out.
         return np.asarray(value.detach() if isinstance(value, Tensor) else value).tobytes()
     if isinstance(value, float):
@@ -88,7 +88,9 @@ def shared_values(kind: type) -> dict[Address, Any]:
             seen.add(id(value))
             names, outside = _names(value.__code__), value.__globals__
             variables = inspect.getclosurevars(value).nonlocals if value.__closure__ else {}
-            for name, each in ({n: outside[n] for n in sorted(names) if n in outside} | variables).items():
+            for name, each in (
+                {n: outside[n] for n in sorted(names) if n in outside} | dict(variables)
+            ).items():
                 yield from walk(each, (name,), names)
             inside = vars(value) | {"defaults": [value.__defaults__, value.__kwdefaults__]}
         elif isinstance(value, (*CONTAINERS, tuple, SimpleNamespace)) or not _is_library(
