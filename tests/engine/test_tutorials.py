@@ -36,7 +36,7 @@ def test_a_tutorials_commands_check_and_train(command, page):  # noqa: F811
         assert status == 0, said
     results = tom_bench.load_results(line.split()[-1])
     assert results["return"].notna().all()
-    assert results["score"].notna().all()
+    assert results["scaled_score"].notna().all()
 
 
 def test_the_tutorials_algorithm_learns(tmp_path, monkeypatch):

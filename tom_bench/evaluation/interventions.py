@@ -94,26 +94,28 @@ class OverwritablePlayer(PolicyPlayer):
 
 
 class SeparatePlayers:
-    """In place of a stacked `OverwritablePlayer`: one run's policy for each equal share of the batch."""
+    """In place of a stacked `OverwritablePlayer`: players of one run each, who share out the batch.
 
-    def __init__(self, players: Sequence[OverwritablePlayer]) -> None:
-        self.players, self.policy = players, players[0].policy
+    `slots` gives each player's part of it, in order.
+    """
 
-    def load(self, weights: Sequence[Tensors], overwrites: Sequence[str | None]) -> None:
-        for player, own, overwrite in zip(self.players, weights, overwrites, strict=True):
-            player.load([own], [overwrite])
+    def __init__(self, players: Sequence[OverwritablePlayer], slots: Sequence[int]) -> None:
+        self.players, self.slots, self.policy = players, slots, players[0].policy
 
     def blank_memory(self, batch: int) -> Tensors:
         return self.players[0].blank_memory(batch)
 
+    def _split(self, value: Tensor) -> Sequence[Tensor]:
+        return value.split([count * len(value) // sum(self.slots) for count in self.slots])
+
     def _shares(self, tensors: Tensors) -> list[Tensors]:
-        count = len(self.players)
-        return [{key: value.chunk(count)[index] for key, value in tensors.items()} for index in range(count)]
+        parts = {key: self._split(value) for key, value in tensors.items()}
+        return [{key: part[index] for key, part in parts.items()} for index in range(len(self.players))]
 
     def act(
         self, snapshot: Snapshot, is_init: Tensor, memory: Tensors, draw: Tensor
     ) -> tuple[Tensors, Tensors]:
-        seen, draws = self._shares(self.players[0].seen(snapshot, is_init)), draw.chunk(len(self.players))
+        seen, draws = self._shares(self.players[0].seen(snapshot, is_init)), self._split(draw)
         each = map(PolicyPlayer.respond, self.players, seen, self._shares(memory), draws)
         outputs, memories = zip(*each, strict=True)
         return _joined(outputs), _joined(memories)

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import groupby
 from statistics import fmean
 from typing import NamedTuple, TypeVar
 
@@ -129,15 +130,22 @@ class MatchRunner:
             return MixedPlayer(*(self._player(team, [s[i] for s in sides], overwrites, i) for i in range(2)))
         if isinstance(sides[0], Lineup):
             return self._lineup_player(team, sides, overwrites, half)
-        player: OverwritablePlayer | SeparatePlayers
-        if plays_stacked(sides[0].spec, team):
-            name = f"{half} {sides[0].architecture()}"
-            player = self._players.pop(name, None) or OverwritablePlayer(self._policy(sides[0], self.slots))
-            self._players = dict(list(self._players.items())[-_KEPT_PLAYERS:]) | {name: player}
-        else:
-            player = SeparatePlayers([OverwritablePlayer(self._policy(side, 1), False) for side in sides])
+        if not plays_stacked(sides[0].spec, team):
+            return self._separate_players(sides, overwrites)
+        name = f"{half} {sides[0].architecture()}"
+        player = self._players.pop(name, None) or OverwritablePlayer(self._policy(sides[0], self.slots))
+        self._players = dict(list(self._players.items())[-_KEPT_PLAYERS:]) | {name: player}
         player.load([side.weights for side in sides], overwrites)
         return player
+
+    def _separate_players(self, sides: list[Trained], overwrites: list[str | None]) -> Player:
+        """Each is built from its own run, since such code may keep what it drew from its seed anywhere."""
+        players, slots = [], []
+        for (side, overwrite), alike in groupby(zip(sides, overwrites, strict=True)):
+            players.append(OverwritablePlayer(self._policy(side, 1), traced=False))
+            players[-1].load([side.weights], [overwrite])
+            slots.append(len(list(alike)))
+        return SeparatePlayers(players, slots)
 
     def _lineup_player(self, team: str, sides: list, overwrites: list[str | None], half: int) -> Player:
         lineup, name = sides[0], sides[0].architecture()
