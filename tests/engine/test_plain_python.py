@@ -95,6 +95,12 @@ def test_progress_serves_a_schedule(tmp_path):
     assert logged(trained([run])) == [0, 0.25, 0.5, 0.75]
 
 
+def test_a_layer_that_was_handed_progress_follows_it_across_a_resume(tmp_path):
+    build = "self.n, self.held = 0, [self.progress]"
+    run = small(write(tmp_path, build=build, reward="self.n += 1\nones * self.held[0]"))
+    assert logged(resumed([run])) == [0, 0.25, 0.5, 0.75]
+
+
 @pytest.mark.parametrize(
     "draw", ["random.random()", "np.random.rand()", "self.rng.random()", "torch.ones(1).exponential_()"]
 )

@@ -21,6 +21,8 @@ class Hooks(nn.Module):
     name: ClassVar[str]
     version: ClassVar[int] = 1
     description: ClassVar[str] = ""
+    set_by_engine: ClassVar[tuple[str, ...]] = ("plan", "progress")
+    """The attributes that are no part of its own state."""
 
     class Options(Settings):
         """Override with typed fields, which users set by name."""

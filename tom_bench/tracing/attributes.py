@@ -17,8 +17,6 @@ from torch import Tensor, nn
 from tom_bench.tracing.detectors import is_users
 
 T = TypeVar("T")
-_ENGINES = {"plan", "progress", "exploring"}
-"""Attributes of a method or an algorithm that the engine sets."""
 _TORCHS = set(vars(nn.Module()))
 _CONTAINERS = list, tuple, set, frozenset, deque
 _PLAIN = type(None), bool, int, float, complex, str, bytes
@@ -31,9 +29,14 @@ class Unwatched(Generic[T]):
     value: T
 
 
+def engines_attributes(module: nn.Module) -> dict[str, Any]:
+    """Those that the engine sets, if the module is a method or an algorithm."""
+    return {name: vars(module)[name] for name in getattr(type(module), "set_by_engine", ())}
+
+
 def plain_attributes(module: nn.Module) -> dict[str, Any]:
-    """Those that are not parameters, buffers or modules."""
-    skipped = _TORCHS | _ENGINES if "progress" in vars(module) and "plan" in vars(module) else _TORCHS
+    """Its own attributes that are not parameters, buffers or modules."""
+    skipped = _TORCHS | engines_attributes(module).keys()
     return {k: v for k, v in vars(module).items() if k not in skipped and not isinstance(v, Unwatched)}
 
 

@@ -10,7 +10,7 @@ from tensordict import TensorDict, TensorDictBase
 from torch import Tensor, nn
 
 from tom_bench.errors import UsageError
-from tom_bench.tracing.attributes import code_of, defined_by_user, plain_attributes, walk
+from tom_bench.tracing.attributes import code_of, defined_by_user, engines_attributes, plain_attributes, walk
 
 _DATA = {
     "builtins": "bool bytearray complex dict float frozenset int list range set slice str tuple",
@@ -46,6 +46,9 @@ class SavedAttributes:
         self.named |= {
             f"tensor {name}": value for name, value in (*root.named_parameters(), *root.named_buffers())
         }
+        for path, module in self.modules.items():
+            # A layer that was handed `self.progress` must go on seeing it change.
+            self.named |= {f"{name} {path}": value for name, value in engines_attributes(module).items()}
 
     def unstorable(self) -> dict[str, Any]:
         """The attributes that `dump` leaves out, by their paths."""

@@ -159,8 +159,10 @@ class Learner:
         """[runs] losses and diagnostics of a minibatch of whole sequences."""
         shape = batch[keys.OBSERVATION].shape[:3]
         minibatch = TensorDict({k: v.expand(*shape, *v.shape[3:]) for k, v in batch.items()}, shape)
-        outputs = self.policy(minibatch)
-        own = hooks.losses(self.policy.algorithm, outputs)
+        # A head may change the observation for the actor, but a critic must see it as `targets` did.
+        seen = minibatch[keys.OBSERVATION]
+        outputs = self.policy(minibatch.set(keys.OBSERVATION, seen.clone()))
+        own = hooks.losses(self.policy.algorithm, outputs.copy().set(keys.OBSERVATION, seen))
         return hooks.joined(own, hooks.losses(self.policy.method, outputs))
 
     def update(self, batch: Tensors, count: Tensor, draw: Tensor) -> tuple[Tensor, Tensor, Tensors, Tensors]:
