@@ -68,10 +68,14 @@ def test_a_pytorch_whose_compiler_has_another_name(lines, monkeypatch):
     assert line.startswith("The compiler is unusable")
 
 
-def test_one_graph_that_does_not_compile_leaves_the_others_compiled(lines, monkeypatch):
+@pytest.mark.parametrize("when", ["compiling", "running"])
+def test_one_graph_that_does_not_compile_leaves_the_others_compiled(lines, monkeypatch, when):
+    def fail(*_):
+        raise RuntimeError("no sines")
+
     def compile_all_but_sines(module, *_, **__):
         if "sin" in module.code:
-            raise RuntimeError("no sines")
+            return fail() if when == "compiling" else fail
         return lambda x: [torch.full_like(x, 7)]
 
     monkeypatch.setenv("CXX", "true")

@@ -6,6 +6,7 @@ import torch
 from tests.engine.operations import Operations
 from tests.engine.specs import spec, trained, weights
 from tom_bench.tracing import stage
+from tom_bench.tracing.graphs import trace
 from tom_bench.tracing.stage import Stage
 
 
@@ -94,3 +95,17 @@ def test_other_arguments_get_a_trace_of_their_own(other):
     results = [staged(values) for values in (first, other, first, other)]
     assert len(calls) == 2
     torch.testing.assert_close(results, [function(first), function(other)] * 2)
+
+
+def test_a_stock_lstm_is_traced_as_plain_operations_that_compile():
+    """oneDNN's own layer needs gradients to be on when it is replayed, and they are off in compiled code."""
+    lstm, x = torch.nn.LSTM(2, 3), torch.ones(2, 1, 2)
+
+    def gradient(x):
+        with torch.enable_grad():
+            return torch.autograd.grad(lstm(x)[0].sum(), lstm.weight_hh_l0)
+
+    assert "mkldnn" not in trace(gradient, x).graph.code
+    with torch.no_grad():
+        torch.testing.assert_close(Stage(gradient, compiled=False)(x), gradient(x))
+    assert torch.backends.mkldnn.enabled

@@ -71,7 +71,7 @@ def compile_graph(module: fx.GraphModule, examples: list[Tensor]) -> Callable[..
 
 def _compile_a_sum(device: torch.device) -> None:
     example = torch.ones(8, device=device)
-    _through_inductor(trace(lambda x: x + 1, example).graph, [example])(example)
+    _through_inductor(trace(lambda x: x + 1, example).graph, [example])
 
 
 def _through_inductor(module: fx.GraphModule, examples: list[Tensor]) -> Callable[..., Any]:
@@ -87,9 +87,19 @@ def _through_inductor(module: fx.GraphModule, examples: list[Tensor]) -> Callabl
     # A CUDA build of PyTorch would remark that it finds no GPU, on compiling for the CPU.
     logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)
     with torch.no_grad():
-        return torch._inductor.standalone_compile(
+        compiled = torch._inductor.standalone_compile(
             module,
             [example.detach() for example in examples],
             dynamic_shapes="from_example_inputs",
             options={"config_patches": _INDUCTOR},
         )
+        # Some graphs compile and then fail to run. This one may write to its arguments, so it gets copies.
+        compiled(*map(_copy, examples))
+    return compiled
+
+
+def _copy(example: Tensor) -> Tensor:
+    """With the same strides. Nothing can write to a broadcast tensor, so that needs no copy."""
+    if 0 in example.stride():
+        return example.detach()
+    return example.new_empty_strided(example.shape, example.stride()).copy_(example)

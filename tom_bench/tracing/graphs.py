@@ -65,6 +65,11 @@ def trace(function: Callable[..., Any], *arguments: Any) -> Trace:
         return outputs
 
     token = _tracing.set(True)
+    # The vendors' recurrent layers pass a hidden workspace to their gradient, which a flat graph would lose.
+    vendors: Any = torch.backends.mkldnn, torch.backends.cudnn
+    enabled = [vendor.enabled for vendor in vendors]
+    for vendor in vendors:
+        vendor.enabled = False
     try:
         # make_fx would otherwise make a mode for each tensor, which takes as long as the rest of its work.
         with tracing(TracingContext(FakeTensorMode())):
@@ -75,6 +80,8 @@ def trace(function: Callable[..., Any], *arguments: Any) -> Trace:
         raise
     finally:
         _tracing.reset(token)
+        for vendor, was in zip(vendors, enabled, strict=True):
+            vendor.enabled = was
     graph = module.graph
     for node in graph.find_nodes(op="call_function", target=torch.ops.aten.detach.default):
         node.replace_all_uses_with(node.args[0])
