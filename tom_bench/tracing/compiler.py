@@ -18,6 +18,8 @@ COMPILER = "The compiler"
 _ONE_GRAPH = "The compiler, for one part of the run,"
 _INDUCTOR = {
     "size_asserts": False,  # `Stage` sees to its arguments' shapes and strides.
+    "alignment_asserts": False,
+    "force_pointwise_cat": True,  # Otherwise Python makes a view of the result for each small part.
     "compile_threads": 1,  # There is already one process per core.
     "pattern_matcher": False,  # Its patterns are for large models, and it takes seconds to load.
     "triton.autotune_pointwise": False,

@@ -22,8 +22,8 @@ class Trace:
     graph: fx.GraphModule
     """Takes `captured`, then the arguments' leaves, and returns the result's leaves."""
     captured: list[Tensor]
-    result: Any
-    """An example of the result, for `unflatten`."""
+    rebuild: Callable[[Iterator[Tensor]], Any]
+    """Makes the result from its leaves."""
 
 
 def flatten(tree: Any) -> list[Tensor]:
@@ -37,16 +37,20 @@ def flatten(tree: Any) -> list[Tensor]:
     return leaves
 
 
-def unflatten(like: Any, leaves: Iterator[Tensor]) -> Any:
-    """`like`, with `leaves` in place of its own. Those that are None are quicker to replace."""
-    if type(like) is dict:
-        return {
-            name: next(leaves) if item is None else unflatten(item, leaves) for name, item in like.items()
-        }
-    if isinstance(like, tuple):
-        items = [next(leaves) if item is None else unflatten(item, leaves) for item in like]
-        return tuple.__new__(type(like), items)
-    return next(leaves)
+def builder(like: Any) -> Callable[[Iterator[Any]], Any]:
+    """A function that makes a tree like this one from its leaves. It is called on every step, so whatever
+    can be decided from `like` is decided here.
+    """
+    if not (type(like) is dict or isinstance(like, tuple)):
+        return next
+    parts = [builder(item) for item in (like.values() if type(like) is dict else like)]
+    if type(like) is not dict:
+        kind = type(like)
+        return lambda leaves: tuple.__new__(kind, [part(leaves) for part in parts])
+    names = list(like)
+    if all(part is next for part in parts):
+        return lambda leaves: dict(zip(names, leaves, strict=False))
+    return lambda leaves: dict(zip(names, [part(leaves) for part in parts], strict=True))
 
 
 def trace(function: Callable[..., Any], *arguments: Any) -> Trace:
@@ -59,10 +63,9 @@ def trace(function: Callable[..., Any], *arguments: Any) -> Trace:
     results = []
 
     def flat(*leaves: Tensor) -> list[Tensor]:
-        result = function(*unflatten(arguments, iter(leaves)))
-        outputs = flatten((result,))
-        results.append(unflatten(result, iter([None] * len(outputs))))  # type: ignore[list-item]
-        return outputs
+        result = function(*builder(arguments)(iter(leaves)))
+        results.append(builder(result))
+        return flatten((result,))
 
     token = _tracing.set(True)
     # The vendors' recurrent layers pass a hidden workspace to their gradient, which a flat graph would lose.

@@ -1,6 +1,7 @@
 """A function that is traced on its first call, and replayed from then on."""
 
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any
 
 import torch
@@ -8,10 +9,11 @@ from torch import Tensor
 
 from tom_bench.tracing import fallback
 from tom_bench.tracing.compiler import can_compile, compile_graph
-from tom_bench.tracing.graphs import trace, unflatten
+from tom_bench.tracing.graphs import trace
 from tom_bench.tracing.simplify import simplify
 
 TRACING = "Tracing"
+_SHAPE_AND_TYPE, _ONLY_TENSORS = attrgetter("shape", "dtype"), {Tensor}
 
 
 def can_trace() -> bool:
@@ -39,6 +41,7 @@ class Stage:
         leaves: list[Tensor] = []
         form: list[object] = []
         _take_apart(arguments, leaves, form)
+        form += map(_SHAPE_AND_TYPE, leaves)
         for replay in self._replays:
             if replay.form == form:
                 return replay(leaves)
@@ -49,18 +52,20 @@ class Stage:
 
 
 def _take_apart(tree: Any, leaves: list[Tensor], form: list[object]) -> None:
-    """Add the tensors in `tree` to `leaves`, as `flatten` would, and all that a trace fixes to `form`."""
+    """Add the tensors in `tree` to `leaves`, as `flatten` would, and its keys and lengths to `form`."""
     if type(tree) is dict:
         form.append(tuple(tree))
         tree = tree.values()
     else:
         form.append(len(tree))
+    if _ONLY_TENSORS.issuperset(map(type, tree)):
+        leaves += tree
+        return
     for item in tree:
         if type(item) is dict or isinstance(item, tuple):
             _take_apart(item, leaves, form)
         else:
             leaves.append(item)
-            form += (item.shape, item.dtype)
 
 
 class _Replay:
@@ -79,12 +84,12 @@ class _Replay:
             traced = trace(function, *arguments)
             graph, self._captured = simplify(traced.graph, traced.captured)
             run = graph.forward
-        self._run, self._result = run, traced.result
+        self._run, self._rebuild = run, traced.rebuild
 
     def __call__(self, leaves: list[Tensor]) -> Any:
         if list(map(Tensor.stride, leaves)) != self._strides:
             leaves = [_laid_out(leaf, strides) for leaf, strides in zip(leaves, self._strides, strict=True)]
-        return unflatten(self._result, iter(self._run(*self._captured, *leaves)))
+        return self._rebuild(iter(self._run(*self._captured, *leaves)))
 
 
 def _laid_out(leaf: Tensor, strides: tuple[int, ...]) -> Tensor:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from functools import partial
 from typing import Any
 
@@ -114,7 +114,8 @@ class Trainer:
         if self.iteration == 0 and self.spec.evaluation.points:
             self._record(self.spec.evaluation.episodes)
         if not self.captured:
-            with seeded(streams.key("python", self.spec.seed, self.iteration), self.device):
+            python = seeded(streams.key("python", self.spec.seed, self.iteration), self.device)
+            with nullcontext() if self.mode != "eager" else python:
                 self._iterate(teams)
         else:
             if teams not in self._graphs:
