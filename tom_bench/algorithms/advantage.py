@@ -17,10 +17,17 @@ def generalized_advantage(
     done: Tensor,
     discount: Tensor,
     gae_lambda: Tensor,
+    waits_next: Tensor | None = None,
 ) -> Tensor:
-    """All [runs, time, ...], but the last two, which are [runs]. A truncated episode bootstraps."""
+    """All [runs, time, ...], but `discount` and `gae_lambda`, which are [runs]. A truncation bootstraps.
+
+    Where the agent waits on the next step, λ is 1. A move is thus credited in full with the rewards that
+    come before the agent's next turn, and the values of the steps between them cancel out.
+    """
     advantage = reward + per_run(discount, reward) * next_value * ~terminated - value
     decay = per_run(discount * gae_lambda, reward) * ~done
+    if waits_next is not None:
+        decay = torch.where(waits_next, per_run(discount, reward) * ~done, decay)
     # A scan by doubling: after each round, every step has summed twice as far ahead.
     reach = 1
     while reach < reward.shape[1]:
@@ -34,15 +41,26 @@ def _ahead(value: Tensor, steps: int) -> Tensor:
     return F.pad(value[:, steps:], (0, 0) * (value.dim() - 2) + (0, steps))
 
 
+def of_next_step(flags: Tensor) -> Tensor:
+    """[runs, time, ...] booleans, each moved one step earlier. The last step's are false."""
+    return _ahead(flags, 1)
+
+
 def _mean(value: Tensor) -> Tensor:
     """[runs, ...] -> [runs], in double precision, since the order of the sum depends on the batch."""
     return run_mean(value.double(), len(value)).to(value.dtype)
 
 
-def standardise(value: Tensor) -> Tensor:
-    """[runs, ...], to mean 0 and variance 1 within each run."""
-    centred = value - per_run(_mean(value), value)
-    return centred / per_run(_mean(centred.square()).sqrt() + 1e-8, value)
+def standardise(value: Tensor, counted: Tensor | None = None) -> Tensor:
+    """[runs, ...], to mean 0 and variance 1 within each run: over all entries, or the `counted` ones."""
+
+    def mean(each: Tensor) -> Tensor:
+        if counted is None:
+            return _mean(each)
+        return _mean(each * counted) / _mean(counted.to(each.dtype)).clamp_min(1e-8)
+
+    centred = value - per_run(mean(value), value)
+    return centred / per_run(mean(centred.square()).sqrt() + 1e-8, value)
 
 
 def explained_variance(value: Tensor, target: Tensor) -> Tensor:

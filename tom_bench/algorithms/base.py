@@ -35,6 +35,7 @@ class Algorithm(Hooks):
     """
     unused_ppo: ClassVar[tuple[str, ...]] = ()
     """The `ppo.*` settings that it never reads, so that setting one by mistake is refused."""
+    set_by_engine = (*Hooks.set_by_engine, "exploring")
 
     def __init__(
         self,
@@ -91,9 +92,14 @@ class Algorithm(Hooks):
 
 def mean_over_learners(value: Tensor, batch: TensorDictBase, runs: int) -> Tensor:
     """[runs, ..., agents], or [runs, ..., 1] -> [runs]: the mean over the seats that the policy played."""
-    if keys.LEARNS not in batch:
+    return mean_over(value, batch.get(keys.LEARNS, None), runs)
+
+
+def mean_over(value: Tensor, seats: Tensor | None, runs: int) -> Tensor:
+    """[runs, ...] -> [runs]: the mean where `seats` is true, or of everything if it is None."""
+    if seats is None:
         return run_mean(value, runs)
-    own = batch[keys.LEARNS].to(value.dtype)
+    own = seats.to(value.dtype)
     return run_mean(value * own, runs) / run_mean(own, runs).clamp_min(1e-8)
 
 

@@ -10,12 +10,14 @@ from tom_bench import keys
 from tom_bench.algorithms.advantage import (
     explained_variance,
     generalized_advantage,
+    of_next_step,
     standardise,
     update_moments,
     value_scale,
 )
 from tom_bench.algorithms.base import Algorithm
 from tom_bench.algorithms.ppo_loss import ClippedLoss, IndependentLoss
+from tom_bench.algorithms.turns import acting_seats, has_choice
 from tom_bench.models.heads import Critic, OwnCritic
 from tom_bench.tracing.attributes import Unwatched
 
@@ -38,19 +40,26 @@ class MAPPO(Algorithm):
         mean, spread = value_scale(self.moments, reward)
         value, next_value = (self.critic.value(data) * spread + mean for data in (frames, following))
         ends = following[keys.TERMINATED].unsqueeze(-1), following[keys.DONE].unsqueeze(-1)
+        acting = waits_next = None
+        if keys.LEGAL in frames:
+            space = self.plan.own.actions
+            acting = acting_seats(frames, space)
+            waits_next = of_next_step(~has_choice(frames[keys.LEGAL], space))
         advantage = generalized_advantage(
-            reward, value, next_value, *ends, options.discount, options.gae_lambda
+            reward, value, next_value, *ends, options.discount, options.gae_lambda, waits_next
         )
         target = advantage + value
         self.moments = update_moments(self.moments, target)
         mean, spread = value_scale(self.moments, target)
         return {
-            keys.ADVANTAGE: standardise(advantage).unsqueeze(-1),
+            keys.ADVANTAGE: standardise(advantage, acting).unsqueeze(-1),
             keys.VALUE_TARGET: ((target - mean) / spread).unsqueeze(-1),
             "explained_variance": explained_variance(value, target),
         }
 
     def losses(self, batch: TensorDictBase) -> dict[str, Tensor]:
+        # A subclass may anneal its options, and a checkpoint then replaces the object.
+        self._loss.value.ppo = self.options
         return self._loss.value.terms(batch)
 
 

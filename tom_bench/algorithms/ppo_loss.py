@@ -8,7 +8,8 @@ from torch import Tensor
 from torchrl.objectives import IPPOLoss, MAPPOLoss
 
 from tom_bench import keys
-from tom_bench.algorithms.base import mean_over_learners
+from tom_bench.algorithms.base import mean_over, mean_over_learners
+from tom_bench.algorithms.turns import acting_seats
 from tom_bench.config.settings import PPO
 from tom_bench.models.distributions import Actions
 from tom_bench.models.layers import per_run, scale, stack_settings
@@ -47,7 +48,14 @@ class ClippedLoss(MAPPOLoss):
             "kl": log_ratio.exp() - 1 - log_ratio,
             "clip_fraction": ((log_ratio.exp() - 1).abs() > per_run(self.ppo.clip, log_ratio)).float(),
         }
-        return {name: mean_over_learners(value, batch, len(self.ppo.clip)) for name, value in terms.items()}
+        # The critic learns from waiting steps too, as an iteration may end on one and bootstrap from it.
+        runs, acting = len(self.ppo.clip), acting_seats(batch, self._actions.space)
+        return {
+            name: mean_over_learners(value, batch, runs)
+            if name == "loss_critic"
+            else mean_over(value, acting, runs)
+            for name, value in terms.items()
+        }
 
     def _get_cur_log_prob(self, batch: TensorDictBase, params: Any = None) -> tuple[Tensor, Actions, bool]:
         """The policy has run already, since the method needs its outputs too."""

@@ -18,7 +18,8 @@ from tom_bench.algorithms.advantage import (
     update_moments,
     value_scale,
 )
-from tom_bench.algorithms.base import Algorithm, actor_depth, mean_over_learners
+from tom_bench.algorithms.base import Algorithm, actor_depth, mean_over
+from tom_bench.algorithms.turns import acting_seats, has_choice, q_lambda_over_turns
 from tom_bench.config.settings import Settings
 from tom_bench.envs.actions import one_hot
 from tom_bench.envs.beliefs import join
@@ -29,6 +30,8 @@ from tom_bench.models.layers import per_run
 
 ADVANTAGE_SCALE = 0.1
 """Keeps the noise of Adam's steps small against the differences between actions."""
+HAS_TARGET = "has_target"
+"""In a task with masks, [1]: whether the team made a choice at this step, and what followed it is known."""
 
 
 def q_lambda(
@@ -120,14 +123,15 @@ class PQN(Algorithm):
         )
 
     def team_value(self, digits: list[Tensor], data: TensorDictBase, own_seats: Tensor | int) -> Tensor:
-        """A value [..., agents] for each digit -> [..., 1]. Seats that a partner played are left out."""
+        """A value [..., agents] for each digit -> [..., 1]. Only `own_seats` count in the sum."""
         total = self.mixer((torch.stack(digits).sum(0) * own_seats).unsqueeze(-1))
         return total + self.critic.value(data).mean(-1, keepdim=True) if self.critic else total
 
     def _taken(self, data: TensorDictBase) -> Tensor:
         digits = zip(self._by_digit(data), self.plan.own.actions.digits(data[keys.ACTION]), strict=True)
         taken = [pick(values, digit) for (values, _), digit in digits]
-        return self.team_value(taken, data, data.get(keys.LEARNS, 1))
+        acting = acting_seats(data, self.plan.own.actions)
+        return self.team_value(taken, data, 1 if acting is None else acting)
 
     def targets(self, frames: TensorDictBase) -> dict[str, Tensor]:
         following, options = frames["next"], self.options
@@ -136,12 +140,24 @@ class PQN(Algorithm):
         mean, spread = value_scale(self.moments, reward)
         best = [values.masked_fill(~legal, NEVER).amax(-1) for values, legal in self._by_digit(following)]
         ends = following[keys.TERMINATED].unsqueeze(-1), following[keys.DONE].unsqueeze(-1)
-        next_best = self.team_value(best, following, frames.get(keys.LEARNS, 1)) * spread + mean
-        target = q_lambda(reward, next_best, *ends, options.discount, options.q_lambda)
+        own_seats = next_seats = frames.get(keys.LEARNS, True)
+        counted = {}
+        if keys.LEGAL in frames:
+            space = self.plan.own.actions
+            chooses, next_seats = (
+                has_choice(data[keys.LEGAL], space) & own_seats for data in (frames, following)
+            )
+        next_best = self.team_value(best, following, next_seats) * spread + mean
+        steps = reward, next_best, *ends, options.discount, options.q_lambda
+        if keys.LEGAL in frames:
+            target, known = q_lambda_over_turns(*steps, ~next_seats.any(-1, keepdim=True))
+            counted[HAS_TARGET] = known & chooses.any(-1, keepdim=True)
+        else:
+            target = q_lambda(*steps)
         taken = self._taken(frames) * spread + mean
         self.moments = update_moments(self.moments, target)
         mean, spread = value_scale(self.moments, target)
-        return {
+        return counted | {
             keys.VALUE_TARGET: (target - mean) / spread,
             "explained_variance": explained_variance(taken, target),
             "q_value": self.mean(taken),
@@ -150,4 +166,5 @@ class PQN(Algorithm):
 
     def losses(self, batch: TensorDictBase) -> dict[str, Tensor]:
         error = (self._taken(batch) - batch[keys.VALUE_TARGET]).square()
-        return {"loss_q": mean_over_learners(error, batch, self.plan.runs)}
+        counted = batch.get(HAS_TARGET, batch.get(keys.LEARNS, None))
+        return {"loss_q": mean_over(error, counted, self.plan.runs)}
