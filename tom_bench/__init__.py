@@ -35,6 +35,8 @@ _HOMES = {
     "TomLoss": "training.loss",
     "Task": "envs.task",
     "Rung": "envs.rung",
+    "TurnGame": "envs.turns",
+    "Symmetry": "envs.symmetries",
     "Score": "envs.task",
     "script": "envs.task",
     "Binary": "envs.beliefs",
@@ -42,6 +44,7 @@ _HOMES = {
     "Continuous": "envs.beliefs",
     "make_env": "envs.adapters",
     "make_scenario": "envs.adapters",
+    "make_pettingzoo": "envs.adapters",
 }
 __all__ = list(_HOMES)
 

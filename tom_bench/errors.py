@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib import import_module
+from types import ModuleType
 
 RESUME = "The same command continues from the last checkpoint."
 
@@ -20,3 +22,11 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> UsageError:
     nearest = get_close_matches(name.lower(), names, n=1)
     hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(names) or '(none)'}."
     return UsageError(f"Unknown {kind} {name!r}. {hint}")
+
+
+def import_extra(module: str, need: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say what needs it and how to install it."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError:
+        raise UsageError(f"{need}. Install it with: pip install 'tom-bench[{extra}]'") from None

@@ -40,6 +40,18 @@ def test_a_new_task_passes_check_trains_and_plays(command):
     assert load_results("results/hide_and_seek")["return"].between(-100, 0).tolist() == [True]
 
 
+def test_a_new_game_with_turns_passes_check_trains_and_plays(command):
+    status, said = command("new-task my_poker --turns")
+    text = Path("my_poker.py").read_text()
+    assert status == 0 and "kuhn" not in text.lower() and len(list(filter(None, text.splitlines()))) <= 50
+    check, play, run = re.findall("tom-bench (.*)", said)
+    assert command(check) == (0, "my_poker passed every check.\n")
+    assert command(play)[0] == 0 and Path("my_poker.gif").read_bytes().startswith(b"GIF")
+    Path("my_poker.py").write_text(re.sub(" *scores = .*", "", text))  # Scoring would train best responses.
+    assert command(f"{run} {SMALL} baselines=[second_order_good] trace=false")[0] == 0
+    assert load_results("results/my_poker")["return"].between(-2, 2).tolist() == [True, True]
+
+
 @pytest.mark.parametrize("name", ["world", "none", "task", "torch", "a.py"])
 def test_awkward_names_still_give_a_working_task(command, name):
     assert command(f"new-task {name}")[0] == 0

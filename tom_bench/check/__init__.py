@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tom_bench.check import draws, hidden_state, minds, purity, scripts, shapes
+from tom_bench.check import draws, hidden_state, minds, purity, scripts, shapes, symmetries
 from tom_bench.check.faults import Fault, raised
 from tom_bench.check.random_play import play_randomly
 from tom_bench.envs.simulator import PROBE_BATCH, Simulator
@@ -39,6 +39,7 @@ def _stages(task: Task, quick: bool) -> Iterator[Iterator[Fault]]:
     yield purity.check_independent(simulator, trial)
     yield draws.check_indexed_reset(task)
     yield minds.check_hidden(simulator, trial)
+    yield symmetries.check_symmetries(simulator, trial)
     yield scripts.check_scripts(simulator)
     yield _check_compilable(simulator)
     if not quick:

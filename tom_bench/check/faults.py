@@ -20,6 +20,7 @@ Kind = Literal[
     "done at reset",
     "illegal action",
     "mind in an observation",
+    "symmetry",
     "indexed reset",
     "not compilable",
     "scores",

@@ -14,8 +14,8 @@ from tom_bench.text import counted
 app = typer.Typer()
 
 
-def _from_template(kind: str, name: str, template: str) -> Path:
-    """Write the template to NAME.py, under that name, unless the file exists."""
+def _from_template(kind: str, name: str, template: Path, known_as: str) -> Path:
+    """Write the template to NAME.py, with that name in place of `known_as`, unless the file exists."""
     from tom_bench.catalog import files, summaries
 
     path = Path(name if name.endswith(".py") else f"{name}.py").expanduser()
@@ -28,10 +28,10 @@ def _from_template(kind: str, name: str, template: str) -> Path:
     # The suffix keeps a task named `world` or `none` from hiding a name that the file needs.
     suffix = kind.title()
     title = path.stem.title().replace("_", "").removesuffix(suffix) or "My"
-    text = files.read_text(files.PACKAGE / template)
+    text = files.read_text(template).replace(known_as, path.stem)
     try:
         with path.open("x", encoding="utf-8") as file:
-            file.write(text.replace(f"my_{kind}", path.stem).replace(f"My{suffix}", title + suffix))
+            file.write(text.replace(f"class {known_as.title().replace('_', '')}(", f"class {title}{suffix}("))
     except FileExistsError:
         raise UsageError(f"{path} already exists, and was left as it is.") from None
     except OSError as error:
@@ -42,13 +42,22 @@ def _from_template(kind: str, name: str, template: str) -> Path:
 @app.command("new-task")
 def new_task(
     name: Annotated[str, typer.Argument(help="Such as hide_and_seek, or a path ending in it")],
+    turns: Annotated[
+        bool, typer.Option("--turns", help="A card game with turns, not moving agents.")
+    ] = False,
 ) -> None:
     """Write NAME.py: a small, commented task that already trains."""
-    path = _from_template("task", name, "envs/template.py")
+    from tom_bench.catalog import files
+
+    if turns:
+        path = _from_template("task", name, files.BUNDLED / "tasks/kuhn_poker.py", "kuhn_poker")
+    else:
+        path = _from_template("task", name, files.PACKAGE / "envs/template.py", "my_task")
+    players = "--good equilibrium --adversary always_bet" if turns else "--good informed"
     quoted = shlex.quote(str(path))
     print(f"Wrote {path}. Next:")
     print(f"  tom-bench check {quoted}")
-    print(f"  tom-bench play {quoted} --good informed --gif {path.stem}.gif")
+    print(f"  tom-bench play {quoted} {players} --gif {path.stem}.gif")
     print(f"  tom-bench run quick tasks={quoted} --out results/{path.stem}")
 
 
@@ -57,7 +66,9 @@ def new_method(
     name: Annotated[str, typer.Argument(help="Such as foresight, or a path ending in it")],
 ) -> None:
     """Write NAME.py: a commented method with a head in stock torch.nn and an auxiliary loss."""
-    path = _from_template("method", name, "cli/method_template.py")
+    from tom_bench.catalog import files
+
+    path = _from_template("method", name, files.PACKAGE / "cli/method_template.py", "my_method")
     print(f"Wrote {path}. Next:")
     print(f"  tom-bench check {shlex.quote(str(path))}")
     print(f"  tom-bench run quick {shlex.quote(f'baselines=[first_order,{path}]')} --out results/{path.stem}")

@@ -1,4 +1,4 @@
-"""Tasks for other people's loops: VMAS's and TorchRL's."""
+"""Tasks for other people's loops: VMAS's, TorchRL's and PettingZoo's."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 from tom_bench import catalog
 from tom_bench.envs.simulator import Layout, Simulator
 from tom_bench.envs.task import Task
-from tom_bench.errors import UsageError
+from tom_bench.errors import UsageError, import_extra
 
 if TYPE_CHECKING:
+    from tom_bench.envs.pettingzoo_env import TaskParallelEnv
     from tom_bench.envs.torchrl_env import TaskEnv
 
 
@@ -28,6 +29,14 @@ def make_env(
     simulator = Simulator(make_scenario(name, **options), num_envs, device)
     masked = any(team.masked and not team.actions.continuous for team in simulator.layout.teams.values())
     return (MaskedTaskEnv if masked else TaskEnv)(simulator, seed)
+
+
+def make_pettingzoo(task: str | Path, **options: Any) -> "TaskParallelEnv":
+    """One environment of the task, with PettingZoo's parallel API."""
+    import_extra("pettingzoo", "make_pettingzoo needs PettingZoo", "pettingzoo")
+    from tom_bench.envs.pettingzoo_env import TaskParallelEnv
+
+    return TaskParallelEnv(Simulator(make_scenario(task, **options), 1))
 
 
 def layout_of(task: str | Path, **options: Any) -> Layout:

@@ -12,6 +12,7 @@ from tom_bench.config.settings import ADVERSARY, GOOD
 from tom_bench.envs.actions import choice
 from tom_bench.envs.canvas import BLUE, RED, Canvas
 from tom_bench.envs.physics import StillWorld
+from tom_bench.envs.symmetries import Symmetry, relabelled
 from tom_bench.envs.task import Task
 from tom_bench.errors import UsageError, unknown
 
@@ -60,6 +61,10 @@ class Game(Task):
         rewards = super().rewards()
         self.earned = dict(rewards)
         return rewards
+
+    def relabel(self, symmetry: Symmetry) -> None:
+        super().relabel(symmetry)
+        self.played = {name: relabelled(own, symmetry.actions.get(name)) for name, own in self.played.items()}
 
     def draw(self, canvas: Canvas) -> None:
         """A row of players for each team, with their latest actions and rewards."""

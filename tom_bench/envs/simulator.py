@@ -144,6 +144,11 @@ class Simulator:
         """Put the task's own objects in `state`, for a script, a measure or a drawing to read."""
         self.contents.write(self.addresses, state)
 
+    def look(self, state: State) -> Snapshot:
+        """The snapshot of a state that was put together by hand."""
+        self.load(state)
+        return self._snapshot()
+
     def _snapshot(self) -> Snapshot:
         seen = observe(self.task)
         state = self.contents.read(self.addresses)

@@ -20,6 +20,7 @@ from tom_bench.envs.goals import Goal
 from tom_bench.envs.keywords import keywords_for_init, keywords_for_world, refusing_unused_keywords
 from tom_bench.envs.names import Computed, separate_names, wrapped_classes
 from tom_bench.envs.physics import make_traceable
+from tom_bench.envs.symmetries import Symmetry, relabelled
 from tom_bench.envs.teams import random_actions, stack_padded
 from tom_bench.errors import unknown
 
@@ -123,6 +124,18 @@ class Task(BaseScenario):
         controls in use, and the others are set to 0.
         """
         return None
+
+    def symmetries(self) -> dict[str, Symmetry]:
+        """Named relabellings that leave the task unchanged. Those made by combining them need no entry."""
+        return {}
+
+    def relabel(self, symmetry: Symmetry) -> None:
+        """Put the task in the relabelled form of its present state."""
+        vars(self).update(symmetry.state)
+
+    def relabel_action(self, symmetry: Symmetry, agent: Agent, action: Tensor) -> Tensor:
+        """What `agent`'s next action [batch] is called in the relabelled task."""
+        return relabelled(action, symmetry.actions.get(agent.name))
 
     def critic_state(self) -> Tensor:
         """[batch, size]: what the critics see. By default every observation and every ground truth."""

@@ -127,6 +127,8 @@ class _Job:
         self._fill(measures, measures.panel, _panels(measures, unreadable))
         for measure in measures.of_this_task:
             self._fill(measures, measure, alone)
+        strangers = {run: policies_hash(met) for run in runs if (met := measures.strangers_of(run))}
+        self._fill(measures, measures.strangers, strangers)
         self._fill(measures, measures.episode, _shown(runs, lambda spec: (spec.baseline, spec.variant)))
         if "crossplay" in self.extras and not (unreadable and any(run.analysis.crossplay for run in runs)):
             self._crossplay(measures)

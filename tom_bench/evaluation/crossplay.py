@@ -30,6 +30,13 @@ def _pairing(runner: MatchRunner, first: Rival, second: Rival) -> Pairing:
     )
 
 
+def with_strangers(runner: MatchRunner, run: Run, strangers: Sequence[Run]) -> dict[str, float]:
+    """The mean return of the only team beside each of `strangers`, both ways round."""
+    seatings = [seating for other in strangers for seating in ((run, other), (other, run))]
+    earned = runner.returns([_pairing(runner, *seating) for seating in seatings])
+    return {team: fmean(each[team] for each in earned) for team in runner.teams}
+
+
 def crossplay(
     runner: MatchRunner,
     runs: Sequence[Run],

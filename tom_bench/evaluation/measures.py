@@ -7,8 +7,10 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
-from tom_bench.envs.task import BEST_RESPONSE, Score
+from tom_bench.envs.task import BEST_RESPONSE, Score, Task
 from tom_bench.evaluation import panel
+from tom_bench.evaluation.crossplay import with_strangers
+from tom_bench.evaluation.exact import POKER, GameTree
 from tom_bench.evaluation.inspection import inspect
 from tom_bench.evaluation.matches import SAMPLE, MatchRunner, Pairing
 from tom_bench.evaluation.minds import MindReader
@@ -17,6 +19,7 @@ from tom_bench.evaluation.responses import Responder
 from tom_bench.launch import sizing
 from tom_bench.rendering.animation import film
 from tom_bench.results.ladder import DIFFICULTY, HELD_OUT
+from tom_bench.rollout.players import PolicyPlayer
 from tom_bench.rollout.saved import Lineup, Trained
 from tom_bench.store.folder import EPISODE
 from tom_bench.store.formats import Scaled
@@ -27,6 +30,7 @@ SCORING_SHARE = 0.05
 EXPLOITING_SHARE = 0.5
 """Of the run's budget, for the opponent that measures exploitability: one alternating team's share."""
 _GPU_SLOTS = 256
+_MOST_STRANGERS = 16
 
 Fields = list[dict[str, Any]]
 
@@ -79,6 +83,8 @@ class Measures:
             found.append(self.minds)
         if options.get(HELD_OUT) is False:
             found.append(self.held_out)
+        if self.spec.task.name in POKER:
+            found.append(self.exact_exploitability)
         return found
 
     def self_play(self, group: Sequence[Run]) -> Fields:
@@ -126,6 +132,42 @@ class Measures:
 
     def minds(self, group: Sequence[Run]) -> Fields:
         return [{"minds": self._mind_reader.read(teams_of(run))} for run in group]
+
+    @cached_property
+    def _game_tree(self) -> GameTree:
+        return GameTree(self.task)
+
+    def exact_exploitability(self, group: Sequence[Run]) -> Fields:
+        tree, fields = self._game_tree, []
+        for run in group:
+            left = {
+                team: tree.return_left(team, PolicyPlayer(side.policy(tree.simulator.layout), traced=False))
+                for team, side in teams_of(run).items()
+                if isinstance(side, Trained)
+            }
+            fields.append(
+                {"exact_return_left": {team: left[team] for team in left if left[team] is not None}}
+            )
+        return fields
+
+    def strangers_of(self, run: Run) -> list[Run]:
+        """Runs that differ only in their seed, if symmetries let each team settle on its own code."""
+        if not self._has_conventions:
+            return []
+        kind = run.spec.baseline, run.spec.variant
+        alike = [other for other in self.runs if (other.spec.baseline, other.spec.variant) == kind]
+        return panel.opponents(run, alike, _MOST_STRANGERS)
+
+    @cached_property
+    def _has_conventions(self) -> bool:
+        """Asked of a built task, and only of one that declares symmetries, as building takes time."""
+        if self.competitive or type(self.task).symmetries is Task.symmetries:
+            return False
+        task = self.runner.simulator.task
+        return len(task.world.policy_agents) > 1 and bool(task.symmetries())
+
+    def strangers(self, group: Sequence[Run]) -> Fields:
+        return [{"with_strangers": with_strangers(self.runner, run, self.strangers_of(run))} for run in group]
 
     def panel(self, group: Sequence[Run]) -> Fields:
         """Comes after `scaled`, whose best responses it reports."""

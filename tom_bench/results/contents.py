@@ -152,6 +152,8 @@ def _task(section: Section, verdicts: list[Verdict], looks: dict[str, Look]) -> 
     chapter.add("table_1", tables.table_1(section), headline=True)
     chapter.add("curves", figures.learning_curves(section, looks))
     chapter.add("returns", tables.returns(section), headline=True)
+    chapter.add("exact_exploitability", measures.exact_exploitability(section), headline=True)
+    chapter.add("strangers", measures.strangers(section), headline=True)
     chapter.add("differences", figures.differences(section, verdicts, looks))
     chapter.add("differences", tables.comparisons(section, verdicts))
     for team in section.teams:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from statistics import fmean
 
+from tom_bench.config.settings import GOOD
 from tom_bench.results.statistics import estimate
 from tom_bench.results.study import PAPER_BASELINES, Section
 from tom_bench.results.table import Cell, Table
@@ -77,6 +78,54 @@ def exploitability(section: Section) -> Table | None:
         "The return left to the frozen team after a fresh opponent has trained against it. Higher is safer."
     )
     return _by_team(section, "Exploitability", note, measure)
+
+
+def exact_exploitability(section: Section) -> Table | None:
+    def exploitability(run: Run) -> float | None:
+        left = run.analysis.exact_return_left
+        return -fmean(left.values()) if len(left) == len(section.teams) else None
+
+    rows: list[list[Cell]] = [
+        [
+            label,
+            estimate(map(exploitability, arm.finished)),
+            *(
+                estimate(run.analysis.exact_return_left.get(team) for run in arm.finished)
+                for team in section.teams
+            ),
+        ]
+        for label, arm in section.arms.items()
+        if any(run.analysis.exact_return_left for run in arm.finished)
+    ]
+    columns = ["Baseline", "Exploitability", *(f"Left to {team}" for team in section.teams)]
+    note = (
+        "What an exact best response wins from the run's policies, as the mean over the two seats: 0 is an "
+        f"equilibrium. Then each team's return against its best response. {INTERVALS}"
+    )
+    return Table(f"Exact exploitability on {section.title}", columns, rows, note, digits=3) if rows else None
+
+
+def pseudo_values(means: list[float]) -> list[float]:
+    """From each seed's mean over its pairings with the others, values that can be treated as independent.
+
+    Every pairing counts for two seeds, so the means themselves would give too narrow an interval. These are
+    the jackknife's values. Two seeds make one pairing, and so one value.
+    """
+    overall, seeds = fmean(means), len(means)
+    if seeds < 3:
+        return [overall]
+    return [overall + 2 * (seeds - 1) / (seeds - 2) * (mean - overall) for mean in means]
+
+
+def strangers(section: Section) -> Table | None:
+    rows: list[list[Cell]] = [
+        [label, arm.estimate(Run.final, f"{GOOD}/return"), estimate(pseudo_values(means))]
+        for label, arm in section.arms.items()
+        if (means := [mean for run in arm.finished for mean in run.analysis.with_strangers.values()])
+    ]
+    note = f"Return in self-play, and beside partners from the same baseline's other seeds. {INTERVALS}"
+    columns = ["Baseline", "Own partner", "Strangers"]
+    return Table(f"Play with strangers on {section.title}", columns, rows, note) if rows else None
 
 
 def first_order(section: Section) -> Table | None:

@@ -117,6 +117,10 @@ class Analysis(Stored):
     scaled: dict[str, Scaled] = {}
     exploitability: dict[str, float] = {}
     """Return left to the frozen team after a fresh opponent has trained against it."""
+    exact_return_left: dict[str, float] = {}
+    """In poker, the team's expected return against an exact best response."""
+    with_strangers: dict[str, float] = {}
+    """In a cooperative task with symmetries, the return beside the same baseline's other seeds."""
     behaviour: Metrics = {}
     """The task's own measures in self-play, and `TEAM/return/CONDITION` for its kinds of episode."""
     beliefs: dict[str, dict[str, BeliefCurves]] = {}
