@@ -11,7 +11,7 @@ from tom_bench import catalog
 from tom_bench.catalog import summaries
 from tom_bench.training import soundness
 from tom_bench.training.modes import choose_mode
-from tom_bench.training.trial import Trial
+from tom_bench.training.trial import CodeTrial
 
 SMALL = {"task": "reference_game", "steps": 3, "max_steps": 2, "epochs": 1, "iterations": 2}
 
@@ -55,7 +55,7 @@ def test_a_built_in_algorithm_or_model_agrees_in_every_mode(settings):
 def test_the_detectors_find_nothing_in_built_in_code(method):
     """Runs of it skip the trial, so the trial is made here."""
     run = spec(method, **SMALL)
-    trial, policy = (trial := Trial.smallest(run, [])), trial.policy([run], "good")
+    trial, policy = (trial := CodeTrial.smallest(run, [])), trial.policy([run], "good")
     trial.rehearse([run], "good", lambda function: soundness.watched(policy, function), policy)
     assert bool(soundness.excess_sight(policy, trial.frames[0]["good"])) == (method == "oracle_belief")
 

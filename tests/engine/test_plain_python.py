@@ -264,6 +264,12 @@ def test_what_cannot_be_trained_rightly_is_refused_with_the_cause(tmp_path, mess
         choose_mode(small(write(tmp_path, **REFUSED[message])))
 
 
+def test_state_that_becomes_unstorable_only_later_is_not_dropped_in_silence(tmp_path):
+    reward = "self.n += 1\nself.f = (lambda: 1) if self.n > 3 else None\nones"
+    with pytest.raises(UsageError, match=r"method.f` has become something that a checkpoint cannot hold"):
+        trained([small(write(tmp_path, build="self.n = 0", reward=reward))])
+
+
 def test_loading_stored_attributes_runs_no_code(tmp_path):
     class Trap:
         def __reduce__(self):

@@ -17,19 +17,19 @@ from tom_bench.training.learner import Learner, as_rollout
 from tom_bench.training.loss import total
 from tom_bench.training.modes import choose_mode
 from tom_bench.training.soundness import as_written
-from tom_bench.training.trial import Trial, explained
+from tom_bench.training.trial import CodeTrial, explained
 
 
 def check_learning(spec: RunSpec, team: str) -> list[str]:
     """Each fault in this team's code, with its fix. Raises `UsageError` for one that `run` would refuse."""
     choose_mode(spec)
-    trial = Trial.smallest(spec, [team])
+    trial = CodeTrial.smallest(spec, [team])
     with explained(spec), seeded(0):
         checks = _not_finite, _never_trained, _replayed_otherwise, _saved_otherwise
         return [fault for check in checks for fault in check(trial, team)]
 
 
-def _not_finite(trial: Trial, team: str) -> Iterator[str]:
+def _not_finite(trial: CodeTrial, team: str) -> Iterator[str]:
     names = [name for name, value in trial.reference[team].items() if not value.isfinite().all()]
     if names:
         name = next((each for each in names if each.startswith(("loss_", "intrinsic"))), names[0])
@@ -39,7 +39,7 @@ def _not_finite(trial: Trial, team: str) -> Iterator[str]:
         )
 
 
-def _never_trained(trial: Trial, team: str) -> Iterator[str]:
+def _never_trained(trial: CodeTrial, team: str) -> Iterator[str]:
     learner = Learner(trial.policy([trial.spec], team))
     batch = learner.prepare(trial.frames[0], torch.tensor([streams.key("check")]))[0]
     with set_recurrent_mode(True):
@@ -56,7 +56,7 @@ def _never_trained(trial: Trial, team: str) -> Iterator[str]:
 
 
 @torch.no_grad()
-def _replayed_otherwise(trial: Trial, team: str) -> Iterator[str]:
+def _replayed_otherwise(trial: CodeTrial, team: str) -> Iterator[str]:
     """An update runs the policy on whole sequences, and must find what it found step by step."""
     policy = trial.policy([trial.spec], team)
     frames = as_rollout(trial.frames[0], 1)[team]
@@ -74,7 +74,7 @@ def _replayed_otherwise(trial: Trial, team: str) -> Iterator[str]:
             return
 
 
-def _saved_otherwise(trial: Trial, team: str) -> Iterator[str]:
+def _saved_otherwise(trial: CodeTrial, team: str) -> Iterator[str]:
     trained = trial.policy([trial.spec], team)
     trial.rehearse([trial.spec], team, policy=trained)
     loaded = trial.policy([trial.spec], team)
@@ -90,7 +90,7 @@ def _saved_otherwise(trial: Trial, team: str) -> Iterator[str]:
 
 
 @torch.no_grad()
-def _logits(policy: Policy, trial: Trial, team: str) -> Tensor:
+def _logits(policy: Policy, trial: CodeTrial, team: str) -> Tensor:
     frames = as_rollout(trial.frames[0], 1)[team][:, 0]
     with policy.acting(), seeded(0):
         return policy(TensorDict(dict(frames.select(*PolicyPlayer(policy).reads, strict=False))))[keys.LOGITS]

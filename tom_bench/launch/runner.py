@@ -63,7 +63,7 @@ def run(
     for note in notes:
         show(note)
     if dry_run:
-        preview(_plan(store, request, expansion.records, placement), placement)
+        preview(_planned(store, request, expansion.records, placement), placement)
         return None
     if request.slurm:
         from tom_bench.launch.slurm import check_available
@@ -71,19 +71,19 @@ def run(
         check_available(request.slurm, store.root)
     if not store.root.exists():
         # Locking makes the folder, so a refusal must come before that.
-        _plan(store, request, expansion.records, placement)
+        _planned(store, request, expansion.records, placement)
     try:
         with ExitStack() as stack:
             stack.enter_context(store.lock())
-            plan = _plan(store, request, expansion.records, placement)
-            plan.set_aside()
+            workload = _planned(store, request, expansion.records, placement)
+            workload.set_aside()
             if wandb:
                 from tom_bench.tracking import follow
 
                 stack.enter_context(follow(store.root, wandb))
             write(store.root / MANIFEST, extended_manifest(store, request, expansion.records))
-            plan.commit()
-            problems = _train(plan, placement, notes)
+            workload.commit()
+            problems = _train(workload, placement, notes)
             problems += _conclude(store, expansion.records, placement)
     except OSError as error:
         if message := failures.full_disk(error, store.root):
@@ -103,39 +103,41 @@ def _mode_notes(records: list[Record]) -> list[str]:
     return [note for spec in reversed(architectures.values()) for note in choose_mode(spec).notes]
 
 
-def _plan(store: Store, sweep: sweeps.Sweep, requested: list[Record], placement: "Placement") -> "Workload":
+def _planned(
+    store: Store, sweep: sweeps.Sweep, requested: list[Record], placement: "Placement"
+) -> "Workload":
     """Only what is still to train has to fit, so a small machine can report a large one's results."""
     from tom_bench.launch.checkpoints import Checkpoints
     from tom_bench.launch.resuming import Workload
 
-    plan = Workload.make(store, requested, placement, sweep)
-    for batch in plan.batches:
+    workload = Workload.make(store, requested, placement, sweep)
+    for batch in workload.batches:
         folder = batch.folder(store)
         placement.check_fits(batch, folder if Checkpoints(folder).exist() else None)
-    return plan
+    return workload
 
 
-def _train(plan: "Workload", placement: "Placement", shown: list[str]) -> list[str]:
+def _train(workload: "Workload", placement: "Placement", shown: list[str]) -> list[str]:
     from tom_bench.launch import slurm, workers
     from tom_bench.launch.preview import summary
 
-    show(summary(plan, placement))
+    show(summary(workload, placement))
     errors: list[str] = []
-    if plan.batches:
-        if any(batch.compiled for batch in plan.batches):
+    if workload.batches:
+        if any(batch.compiled for batch in workload.batches):
             show("Compiling comes first. It is cached for later runs.")
         started = time.monotonic()
-        with Progress(sum(batch.frames for batch in plan.batches)) as progress:
+        with Progress(sum(batch.frames for batch in workload.batches)) as progress:
             progress.said.update(shown)
             place = slurm.Cluster if placement.slurm else workers.Pool
             fallback.tell(lambda tool, why: progress.say(fallback.line(tool, why)))
             try:
-                errors = place(plan.store, placement, progress).train(plan.batches)
+                errors = place(workload.store, placement, progress).train(workload.batches)
             finally:
                 fallback.tell(None)
         show(f"Training took {time.monotonic() - started:,.1f} s.")
     if not errors:
-        plan.tidy()
+        workload.tidy()
     return errors
 
 

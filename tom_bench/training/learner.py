@@ -61,6 +61,8 @@ class Learner:
         networks = [*policy.stages, *method.helpers.values(), *algorithm.children(), *method.children()]
         self.optimiser = Adam((each.parameters() for each in (*networks, method, algorithm)), self.runs)
         self.updates = torch.zeros((), dtype=torch.long, device=method.progress.device)
+        self._rebuilt = set() if self.traced else set(SavedAttributes(self.trained).unstorable())
+        """The attributes that need no storing, because `build` makes them again."""
         algorithm.exploring.fill_(1)
         stage = staging or (lambda function: function)
         self._prepare, self._deal, self._update = stage(self.prepare), stage(deal), stage(self.update)
@@ -72,7 +74,12 @@ class Learner:
         return {"optimiser": self.optimiser.state, "updates": self.updates, "buffers": others}
 
     def state_dict(self) -> dict[str, Any]:
-        return self.tensors() | {"attributes": {} if self.traced else SavedAttributes(self.trained).dump()}
+        if self.traced:
+            return self.tensors() | {"attributes": {}}
+        attributes = SavedAttributes(self.trained)
+        if late := attributes.unstorable().keys() - self._rebuilt:
+            raise UsageError(f"`{min(late)}` has become something that a checkpoint cannot hold.")
+        return self.tensors() | {"attributes": attributes.dump()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.optimiser.attach()

@@ -8,7 +8,7 @@ from tom_bench.algorithms.policy import Policy
 from tom_bench.config.settings import Plugin, RunSpec
 from tom_bench.envs.simulator import Layout, Simulator
 from tom_bench.errors import UsageError
-from tom_bench.training.trial import Findings, Trial, code_of_team, explained
+from tom_bench.training.trial import CodeTrial, Findings, code_of_team, explained
 
 _KEPT = 4_096
 
@@ -91,7 +91,7 @@ def _examine(spec: RunSpec) -> dict[str, Findings]:
     unknown = [team for team in learning if not is_own_code(spec, team)]
     found = {team: _known(spec, team) for team in learning if team not in unknown}
     if unknown:
-        trial = Trial.smallest(spec, unknown)
+        trial = CodeTrial.smallest(spec, unknown)
         found |= {team: trial.examine(team) for team in unknown}
     return found
 

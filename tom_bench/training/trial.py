@@ -66,7 +66,7 @@ def explained(spec: RunSpec) -> Iterator[None]:
         raise UsageError("\n".join([message[:1_000], *hints])) from error
 
 
-class Trial:
+class CodeTrial:
     """Some of `spec`'s teams, learning twice from the same few frames."""
 
     def __init__(self, spec: RunSpec, teams: Sequence[str], envs: int, steps: int) -> None:
@@ -88,7 +88,7 @@ class Trial:
             self.reference = {team: self.rehearse([spec], team) for team in teams}
 
     @classmethod
-    def smallest(cls, spec: RunSpec, teams: Sequence[str]) -> "Trial":
+    def smallest(cls, spec: RunSpec, teams: Sequence[str]) -> "CodeTrial":
         """On a few frames; or on a whole iteration's, if the code fails on a few."""
         try:
             return cls(spec, teams, min(ENVS, spec.ppo.envs), min(MOST_STEPS, spec.ppo.steps))
