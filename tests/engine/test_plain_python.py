@@ -144,6 +144,13 @@ def test_each_run_has_its_own_option(tmp_path):
     assert [logged(trained([small(path, belief_weight=w)]))[0] for w in (0.0, 1.0)] == [0, 1]
 
 
+def test_a_stock_layer_takes_an_option_and_a_loss_reads_the_reward(tmp_path):
+    body = "class Options(Method.Options):\n    p: float = 0.5"
+    loss = "(self.drop(batch[keys.REWARD]) == 0).float().mean()"
+    path = write(tmp_path, body, build="self.drop = nn.Dropout(self.options.p)", loss=loss)
+    assert [logged(trained([small(path, p=p)]), "loss_x") for p in (0.0, 1.0)] == [[0] * 4, [1] * 4]
+
+
 @pytest.mark.parametrize(
     "build, network",
     [

@@ -54,6 +54,7 @@ class Policy(TensorDictModuleBase):
         self.algorithm.attach(self)
         for hooks in (method, self.algorithm):
             adopt(hooks, known=self.actor)
+            hooks.give_layers_numbers()
 
     @classmethod
     def for_runs(

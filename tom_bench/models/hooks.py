@@ -37,6 +37,14 @@ class Hooks(nn.Module):
         self.progress = torch.ones((), device=device)
         """The share of the run's budget that has been spent, for schedules. It is 1 in a saved policy."""
 
+    def give_layers_numbers(self) -> None:
+        """A stock layer that was built with a float option, as in `nn.Dropout(option)`, needs a number."""
+        options = {id(value) for value in vars(self.options).values() if isinstance(value, Tensor)}
+        for layer in (each for each in self.modules() if type(each).__module__.startswith("torch.nn.")):
+            vars(layer).update(
+                {name: float(value) for name, value in vars(layer).items() if id(value) in options}
+            )
+
     def mean(self, value: Tensor) -> Tensor:
         """[runs, ...] -> [runs]."""
         return run_mean(value, self.plan.runs)

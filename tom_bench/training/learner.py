@@ -61,6 +61,9 @@ class Learner:
         networks = [*policy.stages, *method.helpers.values(), *algorithm.children(), *method.children()]
         self.optimiser = Adam((each.parameters() for each in (*networks, method, algorithm)), self.runs)
         self.updates = torch.zeros((), dtype=torch.long, device=method.progress.device)
+        # Dealing a key takes time, and the package's own losses never read what a step led to.
+        ours = all(type(each).__module__.startswith("tom_bench.") for each in (method, algorithm))
+        self._dealt = _DEALT if ours else _DEALT | {keys.REWARD, keys.DONE, keys.TERMINATED}
         self._rebuilt = set() if self.traced else set(SavedAttributes(self.trained).unstorable())
         """The attributes that need no storing, because `build` makes them again."""
         algorithm.exploring.fill_(1)
@@ -153,7 +156,7 @@ class Learner:
             algorithms, logged = hooks.targets(algorithm, rollout)
         if shared := methods.keys() & algorithms.keys():
             raise UsageError(f"`targets` of both {method.name} and {algorithm.name} return {min(shared)!r}.")
-        batch: dict = {key: value for key, value in own.items() if key in _DEALT or keys.is_label(key)}
+        batch: dict = {key: value for key, value in own.items() if key in self._dealt or keys.is_label(key)}
         diagnostics = hooks.joined(logged | {"intrinsic_reward": method.mean(intrinsic)}, methods_logged)
         return batch | methods | algorithms, self._shuffled(own.shape[2], draw), diagnostics, buffers
 

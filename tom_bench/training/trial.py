@@ -35,8 +35,8 @@ from tom_bench.training.learner import Learner, Staging
 ENVS, MOST_STEPS = 8, 32
 _PRIMES = 23, 29, 31, 37, 41
 _HINTS = {
-    "must be float, not Tensor": "A float option is a tensor. Give a layer float(self.options.NAME).",
-    "not found in TensorDict": "A minibatch holds a key of the rollout only if `targets` returns it.",
+    "must be float, not Tensor": "A float option is a tensor. For a number, write float(self.options.X).",
+    "not found in TensorDict": "To read another team's frames in `losses`, return them from `targets`.",
 }
 
 
