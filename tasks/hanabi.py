@@ -25,8 +25,9 @@ class Hanabi(HanabiRules):
     """
 
     name = "hanabi"
-    frames = 20_000_000
-    ppo = {"envs": 512, "steps": 16, "width": 128, "entropy": 0.03}
+    frames = 1_500_000
+    ppo = {"envs": 256, "steps": 8, "epochs": 2, "minibatches": 2}
+    ppo |= {"entropy": 0.1, "learning_rate": 0.006, "gae_lambda": 0.8}
     scores = {GOOD: Score("random", "rule_based")}
 
     class Options(Settings):
