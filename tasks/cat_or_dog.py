@@ -12,23 +12,30 @@ from tom_bench.envs.symmetries import Symmetry
 from tom_bench.envs.task import Memory, Score, script
 from tom_bench.envs.turns import TurnGame
 
-LEAVE, SHOW, LIGHT_ON, LIGHT_OFF = range(4)
+LEAVE, SHOW, LIGHT_ON, LIGHT_OFF, GUESS_CAT, GUESS_DOG = range(6)
 PETS = ("cat", "dog")
-MOVE_NAMES = (("leave", "show the pet", "light on", "light off"), ("leave", "guess cat", "guess dog"))
 
 
 class CatOrDog(TurnGame):
     """Alice sees a pet that Bob must guess. A code on a light is free, but a stranger does not know it."""
 
     name = "cat_or_dog"
-    frames = 100_000
-    ppo = SMALL_GAME_PPO | {"entropy": 0.6, "learning_rate": 0.003}
+    frames = 150_000
+    ppo = SMALL_GAME_PPO | {"entropy": 0.9, "learning_rate": 0.003}
     max_steps = 2
+    move_names = ("leave", "show the pet", "light on", "light off", "guess cat", "guess dog")
     scores = {GOOD: Score("leave", "on_for_cat")}
     pet: Tensor
 
     def players(self) -> dict[str, dict[str, int]]:
-        return {GOOD: {"alice": 4, "bob": 3}}
+        return {GOOD: {"alice": GUESS_CAT, "bob": len(self.move_names)}}
+
+    def allowed(self, agent: Agent) -> Tensor | None:
+        """No guess has the number of a light, or a shared policy would favour one code under every seed."""
+        if agent.name == "alice":
+            return None
+        moves = torch.arange(len(self.move_names), device=self.world.device)
+        return ((moves == LEAVE) | (moves >= GUESS_CAT)).expand(len(self.t), -1)
 
     def reset_world_at(self, env_index: int | None = None) -> None:
         self.assign("pet", torch.randint(2, (len(self.t),), device=self.world.device), env_index)
@@ -44,7 +51,7 @@ class CatOrDog(TurnGame):
     def reward(self, agent: Agent) -> Tensor:
         move = self.move
         by_alice = 1.0 * (move == LEAVE) - 5.0 * (move == SHOW)
-        by_bob = torch.where(move == LEAVE, 0.5, torch.where(move == 1 + self.pet, 10.0, -10.0))
+        by_bob = torch.where(move == LEAVE, 0.5, torch.where(move == GUESS_CAT + self.pet, 10.0, -10.0))
         return torch.where(self.t == 1, by_alice, by_bob)
 
     def beliefs(self) -> dict[str, Belief]:
@@ -59,14 +66,11 @@ class CatOrDog(TurnGame):
     def holding(self, seat: int) -> str:
         return PETS[self.pet[0]] if seat == 0 or self.moves[0, 0] == SHOW else "?"
 
-    def name_of(self, seat: int, move: int) -> str:
-        return MOVE_NAMES[seat][move]
-
     def _with_code(self, agents: list[Agent], for_cat: int) -> Tensor:
         """Bob also believes his eyes, if his partner shows the pet."""
         opening = self.moves[:, 0]
         light = torch.where(self.pet == 0, for_cat, LIGHT_ON + LIGHT_OFF - for_cat)
-        guess = 1 + torch.where(opening == SHOW, self.pet, opening != for_cat)
+        guess = GUESS_CAT + torch.where(opening == SHOW, self.pet, opening != for_cat)
         return self.on_turn(agents, torch.where(self.t == 0, light, guess))
 
     @script(GOOD)
@@ -77,7 +81,7 @@ class CatOrDog(TurnGame):
     @script(GOOD)
     def show(self, agents: list[Agent], memory: Memory) -> Tensor:
         """Alice shows the pet. Bob names a pet that he has seen, and otherwise leaves."""
-        guess = torch.where(self.moves[:, 0] == SHOW, 1 + self.pet, LEAVE)
+        guess = torch.where(self.moves[:, 0] == SHOW, GUESS_CAT + self.pet, LEAVE)
         return self.on_turn(agents, torch.where(self.t == 0, SHOW, guess))
 
     @script(GOOD)

@@ -88,6 +88,12 @@ def test_a_code_fails_beside_the_opposite_code_and_showing_works_with_either():
     assert [each["good"] for each in earned] == [-10, 5, 5]
 
 
+def test_a_shared_policy_has_no_output_that_is_both_a_light_and_a_guess():
+    simulator = Simulator(make_scenario("cat_or_dog"), 1)
+    first, second = (before.legal["good"][0] for before, *_ in scripted_steps(simulator, {"good": "show"}))
+    assert (first[0] & second[1]).nonzero().flatten().tolist() == [0]
+
+
 def test_hanabi_refuses_hands_that_the_deck_cannot_fill():
     with pytest.raises(UsageError, match="8 cards"):
         make_scenario("hanabi", ranks=2, players=3, hand=3)
@@ -227,7 +233,7 @@ def cat_or_dog(symmetry):
 
 
 def mostly_dogs():
-    swap = changed("cat_or_dog", lambda task, _: Symmetry({"bob": [0, 2, 1]}, {"pet": 1 - task.pet}))
+    swap = changed("cat_or_dog", lambda task, _: Symmetry({"bob": [0, 1, 2, 3, 5, 4]}, {"pet": 1 - task.pet}))
 
     class MostlyDogs(swap):
         def reset_world_at(self, env_index=None):

@@ -36,9 +36,6 @@ class TurnGame(Game):
         """For the drawing: the card that this seat holds in environment 0."""
         return ""
 
-    def name_of(self, seat: int, move: int) -> str:
-        return self.move_names[move] if self.move_names else f"action {move}"
-
     def seat(self, agent: Agent) -> int:
         return self.world.agents.index(agent)
 
@@ -109,7 +106,8 @@ class TurnGame(Game):
             canvas.text(at, self.holding(seat))
             for row, (mover, move) in enumerate(history[-8:]):
                 if mover == seat:
-                    canvas.text(at, self.name_of(seat, move), above=-0.34 - 0.11 * row)
+                    name = self.move_names[move] if self.move_names else f"action {move}"
+                    canvas.text(at, name, above=-0.34 - 0.11 * row)
             if over:
                 canvas.text(at, f"reward {rewards[seat] + 0:+g}", GREY, above=0.45)
         canvas.caption = "the game is over" if over else f"{agents[int(self.turn()[0])].name} to move"
