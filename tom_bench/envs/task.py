@@ -131,7 +131,8 @@ class Task(BaseScenario):
 
     def relabel(self, symmetry: Symmetry) -> None:
         """Put the task in the relabelled form of its present state."""
-        vars(self).update(symmetry.state)
+        for name, value in symmetry.state.items():
+            setattr(self, name, value)
 
     def relabel_action(self, symmetry: Symmetry, agent: Agent, action: Tensor) -> Tensor:
         """What `agent`'s next action [batch] is called in the relabelled task."""

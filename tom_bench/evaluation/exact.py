@@ -62,7 +62,7 @@ class GameTree:
         """[hands, steps, actions] each: the chance that `player` gives each move, and which are legal."""
         simulator, task = self.simulator, self.simulator.task
         snapshot, memory = simulator.look(self._start), player.blank_memory(simulator.batch)
-        chances, legal = [], []
+        chances, legal = [], list[Tensor]()
         for move in self._moves.unbind(1):
             outputs, memory = player.act(snapshot, task.t == 0, memory, keys_for(simulator, len(legal)))
             chances.append(outputs[keys.LOGITS][:, 0].double().softmax(-1))
