@@ -1,0 +1,73 @@
+"""The tables of docs/ladder.md that no single report holds. `benchmarks.publish` writes them."""
+
+from functools import cache
+
+from tom_bench.config.settings import GOOD
+from tom_bench.results.ladder import PROBE, Ladder, mind_accuracy
+from tom_bench.results.reference import SHIPPED
+from tom_bench.results.study import Study
+from tom_bench.results.table import Table, number
+from tom_bench.results.verdicts import judge
+from tom_bench.store.runs import Run, read_runs
+
+
+@cache
+def _standard() -> Study:
+    return Study.load(reference="ladder")
+
+
+def ladder_curve() -> str:
+    """Scores by difficulty, for the baselines that were run at every level."""
+    both = Study.load(SHIPPED / "ladder", SHIPPED / "ladder_difficulty")
+    table = Ladder.of(both).by_difficulty()
+    return Table("", table.columns, [row for row in table.rows if None not in row]).markdown()
+
+
+def ladder_minds() -> str:
+    """The accuracy at each rung's own order: of the truth at order 1, and of false beliefs above it."""
+    ladder = Ladder.of(_standard())
+
+    def accuracy(rung, row: str) -> str:
+        order = rung.orders[-1]
+        source, overall, _, false, *_ = mind_accuracy(rung, row, order)
+        return number((overall if order == 1 else false).value) + " (probe)" * (source == PROBE)
+
+    rows = [[row, *(accuracy(rung, row) for rung in ladder.rungs)] for row in ladder.rows]
+    return Table("", ["Baseline", *(rung.task for rung in ladder.rungs)], rows).markdown()
+
+
+def ladder_verdicts(*pairs: str) -> str:
+    """The difference in return and the verdict on every rung, for each `BASELINE:AGAINST`."""
+    sections, rows = {section.task: section for section in _standard().sections}, []
+    for rung in Ladder.of(_standard()).rungs:
+        found = {
+            f"{one.comparison.baseline}:{one.comparison.against}": one
+            for one in judge(_standard(), sections[rung.task])
+        }
+        [texts] = Table("", list(pairs), [[found[pair].difference for pair in pairs]]).text_rows()
+        rows.append(
+            [rung.task, *(f"{text}, {found[p].outcome}" for p, text in zip(pairs, texts, strict=True))]
+        )
+    return Table("", ["Task", *(pair.replace(":", " − ") for pair in pairs)], rows).markdown()
+
+
+def ladder_rival() -> str:
+    """Plain MAPPO: as it is in the staircase, at the best of its search, and at ten times the budget."""
+    search, long = (read_runs(SHIPPED / sweep) for sweep in ("ladder_tuning", "ladder_long"))
+    rows = []
+    for rung in Ladder.of(_standard()).rungs:
+        best = max(
+            (run for run in search if run.spec.task.name == rung.task), key=lambda run: run.score(GOOD)
+        )
+        ppo = best.spec.ppo
+        longer = {
+            run.spec.ppo.learning_rate: run.score(GOOD) for run in long if run.spec.task.name == rung.task
+        }
+        setting = f"{ppo.learning_rate:g}, {ppo.entropy:g}, {ppo.gae_lambda:g}"
+        standard = rung.estimate("no_belief", Run.score)
+        rows.append([rung.task, standard, best.score(GOOD), setting, longer[0.02], longer[0.005]])
+    columns = ["Task", "Standard", "Best of its search", "Its step size, entropy, λ"]
+    return Table("", [*columns, "2M frames", "2M frames, step size 0.005"], rows).markdown()
+
+
+KINDS = (ladder_curve, ladder_minds, ladder_verdicts, ladder_rival)
