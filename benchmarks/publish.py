@@ -1,4 +1,4 @@
-"""Rewrite every result in the README and docs/results.md from the shipped reference results.
+"""Rewrite every result in the README and the docs from the shipped reference results.
 
     python -m benchmarks.publish
 
@@ -9,6 +9,7 @@ import re
 from functools import cache
 from pathlib import Path
 
+from benchmarks import ladder_tables
 from tom_bench.results import statistics
 from tom_bench.results.contents import all_tables
 from tom_bench.results.documents import verdicts_markdown
@@ -18,7 +19,7 @@ from tom_bench.results.verdicts import NO_VERDICT, judge
 from tom_bench.store.runs import Run
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", ROOT / "docs" / "results.md"]
+PAGES = [ROOT / "README.md", ROOT / "docs" / "results.md", ROOT / "docs" / "ladder.md"]
 
 
 @cache
@@ -99,7 +100,10 @@ def leaks(sweep: str, *methods: str) -> str:
     return Table("", ["Team", "Against", "Leak of first_order", "Its leak", "Difference"], rows).markdown()
 
 
-KINDS = {kind.__name__: kind for kind in (table, verdicts, differences, returns, scores, leaks)}
+KINDS = {
+    kind.__name__: kind
+    for kind in (table, verdicts, differences, returns, scores, leaks, *ladder_tables.KINDS)
+}
 
 
 def regenerated(text: str) -> str:

@@ -11,6 +11,7 @@ from tom_bench.results.study import Study
 from tom_bench.results.verdicts import NO_VERDICT, judge
 from tom_bench.rollout.saved import read_policy
 from tom_bench.store.identity import portable
+from tom_bench.store.runs import read_runs
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -36,6 +37,13 @@ def test_the_shipped_runs_are_those_that_the_sweep_would_train_but_for_some_ppo_
         assert spec.ppo == standard[spec.task.name]
         assert (then.ppo != spec.ppo) == bool(OWN_SETTINGS.fullmatch(spec.baseline))
         assert portable(then.model_copy(update={"ppo": spec.ppo})) == portable(spec)
+
+
+@pytest.mark.parametrize("sweep", ["ladder", "ladder_difficulty", "ladder_tuning", "ladder_long"])
+def test_the_shipped_ladder_is_what_its_sweeps_would_train(sweep):
+    shipped = {run.key: portable(run.spec) for run in read_runs(reference.SHIPPED / sweep)}
+    specs = [record.spec for record in Expansion(sweeps.load(sweep, {})).records]
+    assert shipped == {(one.task.name, one.variant, one.baseline, one.seed): portable(one) for one in specs}
 
 
 @pytest.mark.parametrize("sweep", [*SHIPPED, None])
