@@ -1,4 +1,4 @@
-description: The paper's four baselines on every task.
+description: The paper's four baselines on the six particle and signalling tasks.
 tasks:
   - physical_deception
   - informed_deception

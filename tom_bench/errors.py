@@ -29,4 +29,4 @@ def import_extra(module: str, need: str, extra: str) -> ModuleType:
     try:
         return import_module(module)
     except ModuleNotFoundError:
-        raise UsageError(f"{need}. Install it with: pip install 'tom-bench[{extra}]'") from None
+        raise UsageError(f"{need}. Install it from tom-bench's folder: pip install '.[{extra}]'") from None

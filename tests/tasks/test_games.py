@@ -185,7 +185,7 @@ def test_poker_trains_without_openspiel_and_is_measured_once_it_is_there(tmp_pat
     with monkeypatch.context() as without:
         without.setitem(sys.modules, "pyspiel", None)
         run("quick", out=tmp_path, **settings)
-    assert "needs OpenSpiel. Install it with: pip install 'tom-bench[poker]'" in capsys.readouterr().out
+    assert "Install it from tom-bench's folder: pip install '.[poker]'" in capsys.readouterr().out
     assert "kuhn_poker-exact_exploitability" not in all_tables(Study.load(tmp_path))
     run("quick", out=tmp_path, **settings)
     [[_, exploitable, *_]] = all_tables(Study.load(tmp_path))["kuhn_poker-exact_exploitability"].rows

@@ -15,6 +15,7 @@ from tom_bench.rollout.scripted import scripted_returns
 EPISODES = 8_192
 DOCS = Path(__file__).parents[2] / "docs"
 PAGE = "".join((DOCS / name).read_text(encoding="utf-8") for name in ("tasks.md", "ladder.md"))
+GAMES = (DOCS / "games.md").read_text(encoding="utf-8")
 
 
 @cache
@@ -64,7 +65,8 @@ def test_known_answer(task, scripts, expected, slack):
     assert_means(task, scripts, expected, slack)
 
 
-@pytest.mark.parametrize("task", TASKS)
+# The games' page has no such tables, and test_games.py holds their scripts to the known values.
+@pytest.mark.parametrize("task", [task for task in TASKS if f"\n### {task}\n" not in GAMES])
 def test_the_docs_give_the_scripts_returns(task):
     section = PAGE.split(f"\n## {task}\n")[1].split("\n## ")[0]
     rows = re.findall(r"^\| ((?:`\w+` \| )+)((?:-?\d+\.\d+ \| ?)+)", section, re.MULTILINE)

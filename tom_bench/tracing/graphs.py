@@ -45,7 +45,7 @@ def builder(like: Any) -> Callable[[Iterator[Any]], Any]:
         return next
     parts = [builder(item) for item in (like.values() if type(like) is dict else like)]
     if type(like) is not dict:
-        kind = type(like)
+        kind: Any = type(like)
         return lambda leaves: tuple.__new__(kind, [part(leaves) for part in parts])
     names = list(like)
     if all(part is next for part in parts):
