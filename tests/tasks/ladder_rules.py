@@ -110,10 +110,17 @@ class SallyAnne:
 @cache
 def last_meetings(steps, chance):
     """By two witnesses' last visits: the weight of each step as that of their last meeting."""
+    # Histories are merged as they grow, by the two last visits and the last meeting.
+    histories, either = Counter({(0, 0, 0): 1.0}), [(True, chance), (False, 1 - chance)]
+    for step in range(1, steps):
+        longer = Counter()
+        for ((one, two, met), weight), (first, p), (second, q) in product(histories.items(), either, either):
+            now = step if first else one, step if second else two, step if first and second else met
+            longer[now] += weight * p * q
+        histories = longer
     found = {}
-    for (first, p), (second, q) in product(looks(steps, chance), repeat=2):
-        met = max(set(ones(first)) & set(ones(second)))
-        found.setdefault((ones(first)[-1], ones(second)[-1]), Counter())[met] += p * q
+    for (one, two, met), weight in histories.items():
+        found.setdefault((one, two), Counter())[met] += weight
     return found
 
 
