@@ -34,6 +34,7 @@ class FoodTruck(Rung):
     """
 
     name = "food_truck"
+    frames = 400_000
     levels = (Level(1, 2, 4), Level(1, 3, 4), Level(2, 3, 8), Level(3, 4, 8), Level(3, 6, 8))
     scores = {GOOD: Score("ignore_sight", "invert_the_plan")}
     parked: Tensor

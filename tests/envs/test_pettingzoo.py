@@ -74,5 +74,5 @@ def test_bad_actions_are_refused_and_change_nothing():
 
 def test_without_pettingzoo_it_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "pettingzoo", None)
-    with pytest.raises(UsageError, match=r"pip install 'tom-bench\[pettingzoo\]'"):
+    with pytest.raises(UsageError, match=r"pip install '\.\[pettingzoo\]'"):
         make_pettingzoo("kuhn_poker")

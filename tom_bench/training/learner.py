@@ -13,7 +13,7 @@ from tom_bench import keys
 from tom_bench.algorithms.optimiser import Adam
 from tom_bench.algorithms.policy import Policy
 from tom_bench.errors import UsageError
-from tom_bench.methods.base import Rollout
+from tom_bench.methods.base import Plain, Rollout
 from tom_bench.models import weights
 from tom_bench.rollout.collector import NEXT
 from tom_bench.rollout.players import Tensors
@@ -26,17 +26,19 @@ from tom_bench.training.loss import total
 
 Staging = Callable[[Callable[..., Any]], Callable[..., Any]]
 """Wraps a function of tensors so that it is traced, as `Stage` does."""
-_DEALT = {
-    keys.OBSERVATION,
-    keys.IS_INIT,
-    keys.CRITIC_STATE,
-    keys.ACTION,
-    keys.LOG_PROB,
-    keys.LEGAL,
-    keys.LEARNS,
-}
-"""What a minibatch holds of the frames, beside the labels."""
 _unchecked_index = getattr(torch.ops.aten, "_unsafe_index", torch.ops.aten.index)
+
+
+def _minibatch_keys(policy: Policy) -> set[str]:
+    """What a minibatch holds of the frames. Each key takes time, so our own code gets only what it reads."""
+    method, algorithm = type(policy.method), type(policy.algorithm)
+    ours = all(kind.__module__.startswith("tom_bench.") for kind in (method, algorithm))
+    dealt = {keys.OBSERVATION, keys.CRITIC_STATE, keys.ACTION, keys.LOG_PROB, keys.LEGAL, keys.LEARNS}
+    if policy.memory_keys or not ours:
+        dealt.add(keys.IS_INIT)
+    if method is not Plain or not ours:
+        dealt |= {keys.TRUTH, *map(keys.minds, policy.plan.layout.minds)}
+    return dealt if ours else dealt | {keys.REWARD, keys.DONE, keys.TERMINATED}
 
 
 def as_rollout(frames: dict[str, Tensors], runs: int) -> Rollout:
@@ -61,9 +63,7 @@ class Learner:
         networks = [*policy.stages, *method.helpers.values(), *algorithm.children(), *method.children()]
         self.optimiser = Adam((each.parameters() for each in (*networks, method, algorithm)), self.runs)
         self.updates = torch.zeros((), dtype=torch.long, device=method.progress.device)
-        # Dealing a key takes time, and the package's own losses never read what a step led to.
-        ours = all(type(each).__module__.startswith("tom_bench.") for each in (method, algorithm))
-        self._dealt = _DEALT if ours else _DEALT | {keys.REWARD, keys.DONE, keys.TERMINATED}
+        self._dealt = _minibatch_keys(policy)
         self._rebuilt = set() if self.traced else set(SavedAttributes(self.trained).unstorable())
         """The attributes that need no storing, because `build` makes them again."""
         algorithm.exploring.fill_(1)
@@ -156,7 +156,7 @@ class Learner:
             algorithms, logged = hooks.targets(algorithm, rollout)
         if shared := methods.keys() & algorithms.keys():
             raise UsageError(f"`targets` of both {method.name} and {algorithm.name} return {min(shared)!r}.")
-        batch: dict = {key: value for key, value in own.items() if key in self._dealt or keys.is_label(key)}
+        batch: dict = {key: value for key, value in own.items() if key in self._dealt}
         diagnostics = hooks.joined(logged | {"intrinsic_reward": method.mean(intrinsic)}, methods_logged)
         return batch | methods | algorithms, self._shuffled(own.shape[2], draw), diagnostics, buffers
 
