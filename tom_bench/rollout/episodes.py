@@ -74,14 +74,16 @@ class EpisodeLoop:
     ) -> Iterator[Step]:
         """Take `steps` steps, restarting each episode that ends. `players` is in the task's order."""
         purposes = _FIRST_TEAM + len(players)
-        index = torch.arange(steps * purposes, device=episode_keys.device).view(steps, purposes, 1)
-        for draws in streams.child(episode_keys, index):
+        index = torch.arange(steps * purposes, device=episode_keys.device).unsqueeze(1)
+        every_draw = streams.child(episode_keys, index).unbind()
+        for first in range(0, len(every_draw), purposes):
+            draws = every_draw[first : first + purposes]
             snapshot, is_init, memory = position
             acts = (
                 partial(player.act, snapshot, is_init, memory[team], draw)
                 for (team, player), draw in zip(players.items(), draws[_FIRST_TEAM:], strict=True)
             )
-            outputs, memories = zip(*side_by_side(acts, draws.device), strict=True)
+            outputs, memories = zip(*side_by_side(acts, episode_keys.device), strict=True)
             actions = {team: output[keys.ACTION] for team, output in zip(players, outputs, strict=True)}
             snapshot, effect = self._advance(snapshot.state, actions, draws[_STEP], draws[_RESTART])
             before, position = (
