@@ -53,7 +53,8 @@ def ladder_verdicts(*pairs: str) -> str:
 
 def ladder_rival() -> str:
     """Plain MAPPO: as it is in the staircase, at the best of its search, and at ten times the budget."""
-    search, long = (read_runs(SHIPPED / sweep) for sweep in ("ladder_tuning", "ladder_long"))
+    search = read_runs(SHIPPED / "ladder_tuning")
+    long = [run for sweep in ("ladder_long", "ladder_long_food_truck") for run in read_runs(SHIPPED / sweep)]
     rows = []
     for rung in Ladder.of(_standard()).rungs:
         best = max(
@@ -67,7 +68,7 @@ def ladder_rival() -> str:
         standard = rung.estimate("no_belief", Run.score)
         rows.append([rung.task, standard, best.score(GOOD), setting, longer[0.02], longer[0.005]])
     columns = ["Task", "Standard", "Best of its search", "Its step size, entropy, λ"]
-    return Table("", [*columns, "2M frames", "2M frames, step size 0.005"], rows).markdown()
+    return Table("", [*columns, "Ten times the frames", "The same, step size 0.005"], rows).markdown()
 
 
 KINDS = (ladder_curve, ladder_minds, ladder_verdicts, ladder_rival)

@@ -1,5 +1,5 @@
-description: Plain MAPPO on each rung at ten times the budget, with the standard step size and a smaller one.
-tasks: [shell_game, sally_anne, food_truck, tell_who_missed, plant_a_belief, ice_cream_van]
+description: Plain MAPPO on five rungs at ten times the budget, with the standard step size and a smaller one.
+tasks: [shell_game, sally_anne, tell_who_missed, plant_a_belief, ice_cream_van]
 baselines: [no_belief]
 seeds: 1
 compile: false

@@ -39,7 +39,9 @@ def test_the_shipped_runs_are_those_that_the_sweep_would_train_but_for_some_ppo_
         assert portable(then.model_copy(update={"ppo": spec.ppo})) == portable(spec)
 
 
-@pytest.mark.parametrize("sweep", ["ladder", "ladder_difficulty", "ladder_tuning", "ladder_long"])
+@pytest.mark.parametrize(
+    "sweep", ["ladder", "ladder_difficulty", "ladder_tuning", "ladder_long", "ladder_long_food_truck"]
+)
 def test_the_shipped_ladder_is_what_its_sweeps_would_train(sweep):
     shipped = {run.key: portable(run.spec) for run in read_runs(reference.SHIPPED / sweep)}
     specs = [record.spec for record in Expansion(sweeps.load(sweep, {})).records]
