@@ -77,7 +77,7 @@ def _compile_a_sum(device: torch.device) -> None:
 
 
 def _through_inductor(module: fx.GraphModule, examples: list[Tensor]) -> Callable[..., Any]:
-    # A join that is computed in a loop spares Python a view for each part. With booleans, its C++ is faulty.
+    # A join that is computed in a loop spares Python a view for each part. Booleans are untried that way.
     joins = [node.meta["val"] for node in module.graph.nodes if node.target in _JOINS]
     settings = _INDUCTOR | {"force_pointwise_cat": all(value.dtype != torch.bool for value in joins)}
     for node in module.graph.nodes:
