@@ -43,7 +43,8 @@ def _ahead(value: Tensor, steps: int) -> Tensor:
 
 def of_next_step(flags: Tensor) -> Tensor:
     """[runs, time, ...] booleans, each moved one step earlier. The last step's are false."""
-    return _ahead(flags, 1)
+    # Inductor writes invalid C++ for padded booleans that come from comparing integers.
+    return _ahead(flags.float(), 1) > 0
 
 
 def _mean(value: Tensor) -> Tensor:
