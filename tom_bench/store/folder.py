@@ -15,6 +15,7 @@ from tom_bench.config.settings import RunSpec
 from tom_bench.errors import UsageError
 from tom_bench.store.formats import FORMAT, Manifest, Record, Stored
 from tom_bench.store.migrations import migrate
+from tom_bench.store.packed import ARCHIVE, is_packed, packed_files
 
 if TYPE_CHECKING:
     from tom_bench.store.runs import Run
@@ -144,8 +145,10 @@ class Store:
             raise UsageError(f"{self.root} is not a results folder: it has no {MANIFEST}.")
         return read(self.root / MANIFEST, Manifest)
 
-    def record_paths(self) -> list[Path]:
-        return sorted(self.root.glob(f"runs/*/*/*/{RECORD}"))
+    def record_paths(self, task: str | None = None) -> list[Path]:
+        """Of every run, or of the runs of one task."""
+        pattern = f"runs/{_folder_name(task) if task else '*'}/*/*/{RECORD}"
+        return packed_files(self.root, pattern) if is_packed(self.root) else sorted(self.root.glob(pattern))
 
     def records(self) -> dict[Path, Record]:
         """The sound records, by their run's folder."""
@@ -163,6 +166,11 @@ class Store:
 
     def check_usable(self) -> None:
         """Refuse anything but a results folder, an empty folder, or a place where one can be made."""
+        if is_packed(self.root):
+            raise UsageError(
+                f"{self.root} is packed, so it can only be read. To change it, copy the folder and unzip "
+                f"{ARCHIVE} in the copy."
+            )
         nearest = next(path for path in (self.root, *self.root.parents) if os.path.exists(path))  # noqa: PTH110
         if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
             raise UsageError(f"Cannot write results into {self.root}: {nearest} is not a writable folder.")

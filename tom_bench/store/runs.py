@@ -45,7 +45,7 @@ class Run:
     @property
     def root(self) -> Path:
         """The results folder that holds the run."""
-        return self.folder.parents[3]
+        return Path(self.folder.parents[3])
 
     @property
     def spec(self) -> RunSpec:
@@ -130,8 +130,9 @@ def area_under_curve(curve: dict[float, float]) -> float | None:
     return area / (max(curve) - min(curve))
 
 
-def read_runs(root: Path) -> list[Run]:
-    runs = [Run.open(path.parent) for path in Store(root).record_paths()]
+def read_runs(root: Path, task: str | None = None) -> list[Run]:
+    """The runs of a results folder, packed or not. Naming a `task` leaves the others' files unread."""
+    runs = [Run.open(path.parent) for path in Store(root).record_paths(task)]
     # Format 1 does not say which runs belong to a search. A baseline that has none of the searched options
     # has no variant, yet is part of it.
     unsure = [run for run in runs if run.record.tuning is None and run.spec.seed >= FIRST_TUNING_SEED]
