@@ -18,7 +18,7 @@ from tom_bench.envs.simulator import Simulator
 from tom_bench.evaluation.exact import GameTree
 from tom_bench.evaluation.matches import MatchRunner, Mixed, Pairing
 from tom_bench.results.contents import all_tables
-from tom_bench.results.measures import pseudo_values
+from tom_bench.results.inference import Sample
 from tom_bench.results.study import Study
 from tom_bench.rollout.players import PolicyPlayer, ScriptPlayer
 from tom_bench.rollout.scripted import keys_for, scripted_returns, scripted_steps
@@ -207,7 +207,9 @@ def test_the_interval_for_strangers_is_the_jackknifes():
     earned = {(0, 1): 10, (0, 2): -10, (0, 3): 4, (1, 2): 1, (1, 3): 7, (2, 3): -3}
     means = [fmean(value for pair, value in earned.items() if seed in pair) for seed in range(4)]
     without = [fmean(value for pair, value in earned.items() if seed not in pair) for seed in range(4)]
-    assert pseudo_values(means) == pytest.approx([4 * fmean(earned.values()) - 3 * rest for rest in without])
+    assert list(Sample.of_pairings(means).values) == pytest.approx(
+        [4 * fmean(earned.values()) - 3 * rest for rest in without]
+    )
 
 
 def changed(name, change):

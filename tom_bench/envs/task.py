@@ -11,7 +11,7 @@ from torch.utils._pytree import tree_leaves
 from vmas.simulator.core import Agent, Entity, World
 from vmas.simulator.scenario import BaseScenario
 
-from tom_bench.config.settings import ADVERSARY, GOOD, Settings
+from tom_bench.config.settings import ADVERSARY, GOOD, Schedule, Settings
 from tom_bench.config.settings import BEST_RESPONSE as BEST_RESPONSE
 from tom_bench.envs.actions import ActionSpace
 from tom_bench.envs.beliefs import Belief
@@ -23,6 +23,7 @@ from tom_bench.envs.physics import make_traceable
 from tom_bench.envs.symmetries import Symmetry, relabelled
 from tom_bench.envs.teams import random_actions, stack_padded
 from tom_bench.errors import unknown
+from tom_bench.store.controls import Controls as Controls
 
 Memory = dict[str, Tensor]
 Chain = tuple[str, ...]
@@ -68,10 +69,14 @@ class Task(BaseScenario):
     """Raise it whenever the rules change: results of different versions are never pooled."""
     frames: ClassVar[int] = 2_000_000
     model: ClassVar[str] = "mlp"
+    schedule: ClassVar[Schedule] = "alternating"
+    """Whether the teams learn in turns (`alternating`) or both at once (`simultaneous`)."""
     ppo: ClassVar[dict[str, Any]] = {}
     """The task's standard `ppo.*` settings, shared by every baseline, as in `{"entropy": 0.03}`."""
     continuous_actions: ClassVar[bool] = False
     scores: ClassVar[dict[str, Score]] = {}
+    controls: ClassVar[dict[str, Controls]] = {}
+    """By team. Whether the task tells them apart is measured from their runs, and never declared."""
     __observed: dict[str, Tensor] | None = None
 
     class Options(Settings):

@@ -183,7 +183,7 @@ def _suite(study: Study, looks: dict[str, Look]) -> Chapter:
     for team in (GOOD, ADVERSARY):
         if suite := Suite.of(study, team):
             means = suite.interquartile_means()
-            chapter.add(f"scores_{team}", figures.aggregate(suite, means, looks))
+            chapter.add(f"scores_{team}", figures.aggregate(suite, means, looks) if suite.tasks else None)
             chapter.add(f"scores_{team}", means, headline=True)
             chapter.add(f"improvement_{team}", suite.improvements())
     return chapter

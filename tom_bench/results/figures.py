@@ -119,13 +119,13 @@ def differences(section: Section, verdicts: list[Verdict], looks: Looks) -> Plot
                     panel, row + 0.17, verdict.self_play if competitive else None, look, hollow=True
                 )
                 panel.text(1.02, row, verdict.outcome, transform=panel.get_yaxis_transform(), va="center")
-            canvas.label(panel, f"{team}: {section.title}", "Difference in return, paired by seed", "")
+            canvas.label(panel, f"{team}: {section.title}", "Difference in return", "")
             _name_rows(panel, [name(verdict) for verdict in rows])
         key = "Filled: against the common panel. Hollow: in self-play. " * competitive
-        canvas.footer(figure, f"{key}Bars: 95% Student-t intervals, before Holm's correction.")
+        canvas.footer(figure, f"{key}Bars: 99% intervals.")
         return figure
 
-    caption = "A bar can miss zero while the verdict, which allows for the number of tests, is undecided."
+    caption = "Each bar is the interval on which its verdict rests."
     return Plot(f"Differences on {section.title}", caption, draw) if by_team else None
 
 

@@ -16,7 +16,8 @@ def load_results(*dirs: str | Path, with_reference: bool = False) -> "pd.DataFra
     import pandas as pd
 
     frame = pd.DataFrame(_rows(Study.load(*dirs, with_reference=with_reference)))
-    return frame.astype(dict.fromkeys(frame.loc[:, "return":"leak"].columns, float))
+    numbers = [*frame.loc[:, "return":"leak"].columns, "return_with_strangers"]
+    return frame.astype(dict.fromkeys(numbers, float))
 
 
 def load_curves(*dirs: str | Path, with_reference: bool = False) -> "pd.DataFrame":
@@ -71,6 +72,8 @@ def _rows(study: Study) -> list[dict[str, object]]:
                 "status": run.record.status,
                 "off_standard": " ".join(run.record.off_standard),
                 "folder": run.folder.relative_to(run.root).as_posix(),
+                "return_with_strangers": analysis.with_strangers.get(team),
+                "trained_elsewhere": run.record.elsewhere,
             }
             if len(study.roots) != 1 or study.with_reference:
                 row["source"] = str(run.root) if run.root in study.roots else f"reference/{run.root.name}"

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from statistics import fmean
 
 from tom_bench.config.settings import GOOD
+from tom_bench.results import samples
 from tom_bench.results.statistics import estimate
 from tom_bench.results.study import PAPER_BASELINES, Section
 from tom_bench.results.table import Cell, Table
@@ -105,27 +106,20 @@ def exact_exploitability(section: Section) -> Table | None:
     return Table(f"Exact exploitability on {section.title}", columns, rows, note, digits=3) if rows else None
 
 
-def pseudo_values(means: list[float]) -> list[float]:
-    """From each seed's mean over its pairings with the others, values that can be treated as independent.
-
-    Every pairing counts for two seeds, so the means themselves would give too narrow an interval. These are
-    the jackknife's values. Two seeds make one pairing, and so one value.
-    """
-    overall, seeds = fmean(means), len(means)
-    if seeds < 3:
-        return [overall]
-    return [overall + 2 * (seeds - 1) / (seeds - 2) * (mean - overall) for mean in means]
-
-
 def strangers(section: Section) -> Table | None:
-    rows: list[list[Cell]] = [
-        [label, arm.estimate(Run.final, f"{GOOD}/return"), estimate(pseudo_values(means))]
-        for label, arm in section.arms.items()
-        if (means := [mean for run in arm.finished for mean in run.analysis.with_strangers.values()])
-    ]
-    note = f"Return in self-play, and beside partners from the same baseline's other seeds. {INTERVALS}"
-    columns = ["Baseline", "Own partner", "Strangers"]
-    return Table(f"Play with strangers on {section.title}", columns, rows, note) if rows else None
+    rows: list[list[Cell]] = []
+    for label, arm in section.arms.items():
+        others = samples.with_strangers(arm, GOOD)
+        shipped = estimate(run.analysis.with_shipped_strangers.get(GOOD) for run in arm.finished)
+        if others or shipped:
+            own = arm.estimate(Run.final, f"{GOOD}/return")
+            rows.append([label, own, others.estimate() if others else None, shipped])
+    note = "Return in self-play, and beside partners from the same baseline's other seeds."
+    if any(row[-1] for row in rows):
+        note += " The shipped strangers are a fixed pool, which no training may use."
+    columns = ["Baseline", "Own partner", "Strangers", "Shipped strangers"]
+    table = Table(f"Play with strangers on {section.title}", columns, rows, f"{note} {INTERVALS}")
+    return table.compact() if rows else None
 
 
 def first_order(section: Section) -> Table | None:

@@ -1,23 +1,20 @@
-"""The protocol's statistics. The seed is the unit throughout."""
+"""Means over seeds and across tasks, with their intervals. The seed is the unit throughout."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from scipy import optimize, stats
+from numpy.typing import NDArray
+from scipy import special
 
 Array = NDArray[np.float64]
-ALPHA, POWER = 0.05, 0.8
+ALPHA = 0.05
 RESAMPLES = 2_000
-ROUNDING = 1e-6
-"""Returns are summed in single precision, so a smaller relative spread is no evidence of anything."""
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A value with its 95% interval, which is None where there are too few seeds for one."""
+    """A value with its interval, which is None where there are too few seeds for one."""
 
     value: float
     low: float | None
@@ -25,63 +22,38 @@ class Estimate:
     seeds: int
     bootstrapped: bool = False
 
+    @classmethod
+    def around(cls, value: float, half_width: float | None, seeds: int) -> "Estimate":
+        if half_width is None:
+            return cls(value, None, None, seeds)
+        return cls(value, value - half_width, value + half_width, seeds)
 
-@cache
-def _critical(seeds: int, alpha: float = ALPHA) -> float:
-    return float(stats.t.isf(alpha / 2, seeds - 1))
+    def divided_by(self, unit: float) -> "Estimate":
+        low, high = (None if end is None else end / unit for end in (self.low, self.high))
+        return Estimate(self.value / unit, low, high, self.seeds, self.bootstrapped)
+
+
+def critical_t(freedom: float, alpha: float = ALPHA) -> float:
+    """The two-sided critical value of Student's t."""
+    return float(special.stdtrit(freedom, 1 - alpha / 2))
 
 
 def estimate(values: Iterable[float | None]) -> Estimate | None:
-    """The mean over seeds with its Student-t interval; None if no seed has a value."""
+    """The mean over seeds with its 95% Student-t interval; None if no seed has a value."""
     known = np.array([value for value in values if value is not None and np.isfinite(value)])
     if len(known) < 2:
         return Estimate(float(known[0]), None, None, 1) if len(known) else None
-    mean = float(known.mean())
-    margin = _critical(len(known)) * float(known.std(ddof=1)) / len(known) ** 0.5
-    return Estimate(mean, mean - margin, mean + margin, len(known))
+    margin = critical_t(len(known) - 1) * float(known.std(ddof=1)) / len(known) ** 0.5
+    return Estimate.around(float(known.mean()), margin, len(known))
 
 
 def band(curves: Array) -> tuple[Array, Array]:
     """`estimate` at each point of `curves` [seeds, points]: means and half-widths, NaN where unknown."""
     known = np.ma.masked_invalid(curves)
     seeds = known.count(0)
-    critical = np.array([_critical(int(count)) if count > 1 else np.nan for count in seeds])
+    critical = np.array([critical_t(count - 1) if count > 1 else np.nan for count in seeds])
     error = known.std(0, ddof=1).filled(np.nan) / np.sqrt(np.maximum(seeds, 1))
     return known.mean(0).filled(np.nan), critical * error
-
-
-def paired_p_value(first: ArrayLike, second: ArrayLike) -> float | None:
-    """The two-sided paired t-test; None for one seed, or for differences that do not vary."""
-    pairs = np.array([first, second], dtype=float)
-    if pairs.shape[1] < 2 or not np.isfinite(pairs).all():
-        return None
-    difference = pairs[0] - pairs[1]
-    spread = difference.std(ddof=1)
-    if spread <= ROUNDING * np.abs(pairs).max():
-        return None
-    statistic = abs(difference.mean()) / spread * len(difference) ** 0.5
-    return float(2 * stats.t.sf(statistic, len(difference) - 1))
-
-
-def holm(p_values: Sequence[float]) -> list[float]:
-    """Holm's adjusted p-values, in the order given."""
-    order = np.argsort(p_values)
-    stepped = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
-    return [min(float(p), 1.0) for p in stepped[np.argsort(order)]]
-
-
-def detectable_effect(differences: ArrayLike, comparisons: int) -> float:
-    """The true difference that these seeds would find with probability `POWER`, at Holm's strictest level."""
-    values = np.asarray(differences)
-    return _detectable_shift(len(values), comparisons) * float(values.std(ddof=1)) / len(values) ** 0.5
-
-
-@cache
-def _detectable_shift(seeds: int, comparisons: int) -> float:
-    critical = _critical(seeds, ALPHA / comparisons)
-    return optimize.brentq(
-        lambda shift: stats.nct.sf(critical, seeds - 1, shift) - POWER, 0, 2 * critical + 2
-    )
 
 
 def interquartile_mean(*tasks: Array) -> Array:
@@ -119,16 +91,9 @@ def stratified_interval(
     """The percentile interval from resampling seeds within each task; None if a task has one seed."""
     if min(map(len, tasks)) < 2:
         return None
-    low, high = stats.bootstrap(
-        tuple(tasks),
-        lambda *samples, axis: statistic(*samples),
-        vectorized=True,
-        n_resamples=RESAMPLES,
-        batch=500,
-        confidence_level=1 - ALPHA,
-        method="percentile",
-        random_state=np.random.default_rng(0),
-    ).confidence_interval
+    random = np.random.default_rng(0)
+    resampled = [random.choice(task, (RESAMPLES, len(task))) for task in tasks]
+    low, high = np.quantile(statistic(*resampled), [ALPHA / 2, 1 - ALPHA / 2], axis=-1)
     return low, high
 
 

@@ -33,6 +33,11 @@ class Arm:
         return self.first.label
 
     @property
+    def elsewhere(self) -> bool:
+        """Whether these policies were trained outside tom-bench, and only scored by it."""
+        return self.first.record.elsewhere
+
+    @property
     def finished(self) -> list[Run]:
         return [run for run in self.runs if run.finished]
 
@@ -45,6 +50,9 @@ class Arm:
         statuses = Counter[str](run.record.status for run in self.runs)
         statuses["missing"] = len(set(seeds) - {run.spec.seed for run in self.runs})
         marks = [f"{statuses[kind]} {kind}" for kind in ("failed", "unfinished", "missing") if statuses[kind]]
+        if self.elsewhere:
+            frames = self.first.record.outcome.frames
+            marks += ["trained elsewhere", f"{frames:,} frames as stated" if frames else "frames not stated"]
         if any(run.record.off_standard for run in self.runs):
             marks.append("off-standard")
         return marks + ["diagnostic"] * self.diagnostic
@@ -74,7 +82,10 @@ class Section:
         return list(next(iter(self.arms.values())).first.spec.teams)
 
     def marks(self, arm: Arm) -> list[str]:
-        return arm.marks(run.spec.seed for run in self.runs if run.reference == arm.first.reference)
+        """An arm is expected to have the seeds of the others that were trained with it."""
+        alike = [each for each in self.arms.values() if each.first.reference == arm.first.reference]
+        seeds = [run.spec.seed for each in alike if not each.elsewhere for run in each.runs]
+        return arm.marks(() if arm.elsewhere else seeds)
 
 
 @dataclass
@@ -106,20 +117,22 @@ class Study:
         runs = merge(runs)
         if with_reference:
             runs += shipping.beside(runs, shipped)
-            # The shipped sweeps' own questions would make every verdict on the user's runs stricter.
-            manifests[len(roots) :] = [Manifest(diagnostics=m.diagnostics) for m in manifests[len(roots) :]]
+            # The shipped sweeps' own questions are not the user's.
+            for manifest in manifests[len(roots) :]:
+                manifest.sweeps, manifest.comparisons = [], []
         return cls(roots, runs, manifests, with_reference)
 
     def __post_init__(self) -> None:
-        _put_commonest_panel_first(self.runs)
+        _order_panels(self.runs)
         self.sections = _sections(self._arms())
 
     @property
     def comparisons(self) -> list[Comparison]:
-        declared: dict[tuple[str, frozenset[str]], Comparison] = {}
-        for comparison in (each for manifest in self.manifests for each in manifest.comparisons):
-            sides = frozenset((comparison.baseline, comparison.against))
-            declared.setdefault((comparison.team, sides), comparison)
+        declared: dict[tuple[str, str, str], Comparison] = {}
+        for each in (each for manifest in self.manifests for each in manifest.comparisons):
+            # A comparison that was only implied gives way to the same one from the other side.
+            if each.question or (each.team, each.against, each.baseline) not in declared:
+                declared.setdefault((each.team, each.baseline, each.against), each)
         return list(declared.values())
 
     @property
@@ -139,6 +152,9 @@ class Study:
 
 def unequal_training(first: Run, second: Run) -> list[str]:
     """Each setting of training, the method's apart, in which two runs differ, with its two values."""
+    if first.record.elsewhere or second.record.elsewhere:
+        # Of a policy that was trained elsewhere, only the frames are known.
+        return differences(*map(_stated_training, (first, second)))
     both = first.training_settings, second.training_settings
     # A team has keys of its own only where it departs from the run's settings, or from the defaults.
     keys = [key for key in both[0] | both[1] if " " not in key or all(key in each for each in both)]
@@ -153,22 +169,31 @@ def unequal_training(first: Run, second: Run) -> list[str]:
     return differences(ours, theirs)
 
 
+def _stated_training(run: Run) -> dict[str, object]:
+    if run.record.elsewhere:
+        return {"trainer": "elsewhere", "frames": run.record.outcome.frames or "not stated"}
+    return {"trainer": "tom-bench", "frames": run.spec.frames}
+
+
 def baseline_order(run: Run) -> tuple[bool, int, str]:
     """The user's before the reference, and the paper's rows first."""
     name = run.spec.baseline
     return run.reference, (*PAPER_BASELINES, name).index(name), name
 
 
-def _put_commonest_panel_first(runs: list[Run]) -> None:
-    """So that as many runs as possible are shown against one panel: the reference's, if there is one."""
-    own, shipped = Counter[str](), Counter[str]()
+def _order_panels(runs: list[Run]) -> None:
+    """Put first the panel against which a run is shown: the shipped one, or else the commonest."""
+    shipped, met = set[str](), Counter[str]()
     for run in runs:
-        for panels in run.panels.values():
-            (shipped if run.reference else own).update(panels.keys())
-    shared, met = own & shipped, own + shipped
+        # The sweep that supplies the shipped panel has met it as its own, and any other only before that.
+        supplies_it = run.shipped and run.root.name == shipping.PANEL_SWEEP
+        if run.analysis.reference_panel and not supplies_it:
+            shipped.add(members := run.analysis.inputs.get("reference_members", ""))
+            run.add_panel(members, run.analysis.reference_panel)
+        met.update(members for panels in run.panels.values() for members in panels)
     for run in runs:
         for team, panels in run.panels.items():
-            order = sorted(panels, key=lambda members: (-shared[members], -met[members], members))
+            order = sorted(panels, key=lambda members: (members not in shipped, -met[members], members))
             run.panels[team] = {members: panels[members] for members in order}
 
 

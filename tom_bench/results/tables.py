@@ -4,10 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from tom_bench.config.settings import ADVERSARY, GOOD
+from tom_bench.results import samples
+from tom_bench.results.inference import MARGIN
 from tom_bench.results.study import PAPER_BASELINES, Arm, Section, Study, unequal_training
 from tom_bench.results.table import Cell, Table
 from tom_bench.results.verdicts import Verdict
-from tom_bench.store.runs import Run
+from tom_bench.store.runs import ANCHOR, Run
 
 INTERVALS = "Means over finished seeds, ± the half-width of a 95% Student-t interval."
 PAPER_TASK = "physical_deception"
@@ -58,11 +60,10 @@ def panel_note(section: Section) -> str:
             met[team].add(next(iter(panels)))
     if not met:
         return "No run has been evaluated against a panel."
-    scored = sorted((run for run in section.runs if run.analysis.panel), key=lambda run: not run.reference)
-    name = scored[0].analysis.panel_name if scored else ""
+    name = next((run.analysis.panel_name for run in section.runs if run.analysis.panel), "")
     note = f"Panel: {name}." if name else ""
-    if len(section.teams) > 1 and any(run.reference for run in scored):
-        note += " The opponents are the reference's."
+    if any(run.analysis.reference_panel and not run.shipped for run in section.runs):
+        note = f"Panel: the shipped {ANCHOR} opponents of other seeds."
     if any(len(members) > 1 for members in met.values()):
         note += " The runs met different panels, so their panel returns are not all comparable."
     return note.strip()
@@ -93,17 +94,33 @@ def returns(section: Section) -> Table:
     ).compact()
 
 
+def solved(section: Section) -> Table | None:
+    """A mean hides that some seeds solve a task while the rest learn nothing."""
+    rows: list[list[Cell]] = []
+    for team in section.teams:
+        for label, arm in section.arms.items():
+            if scores := samples.scores(arm, team):
+                solvers = len(samples.solvers(arm, team))
+                frames = samples.frames_to_solve(arm, team)
+                rows.append([team, label, len(scores), solvers, solvers / len(scores), frames])
+    columns = ["Team", "Baseline", "Seeds", "Solved", "Share", "Frames needed"]
+    note = f"A seed has solved the task if its final scaled score is at least {samples.SOLVED}."
+    if any(row[-1] is not None for row in rows):
+        note += " The frames are those seeds' median, at the first evaluation that reached that score."
+    return Table(f"Seeds that solve {section.title}", columns, rows, note).compact() if rows else None
+
+
 def comparisons(section: Section, verdicts: list[Verdict]) -> Table | None:
     rows: list[list[Cell]] = [
         [
             verdict.comparison.team,
             verdict.comparison.baseline,
             verdict.comparison.against,
+            verdict.measure if any(each.measure == samples.STRANGERS for each in verdicts) else None,
             verdict.outcome,
             verdict.difference,
-            verdict.p_value,
-            verdict.detectable,
-            verdict.self_play if len(section.teams) > 1 else None,
+            verdict.scaled,
+            verdict.self_play,
             ", ".join(verdict.unequal),
         ]
         for verdict in sorted(verdicts, key=lambda verdict: section.teams.index(verdict.comparison.team))
@@ -116,17 +133,16 @@ def comparisons(section: Section, verdicts: list[Verdict]) -> Table | None:
             "Team",
             "Baseline",
             "Against",
+            "With",
             "Verdict",
             "Difference",
-            "p (Holm)",
-            "Detectable",
+            "In score",
             "In self-play",
             "They also differ in",
         ],
         rows,
-        "Differences in panel return, paired by seed, ± the half-width of an uncorrected 95% Student-t "
-        "interval. A verdict needs p < 0.05 after Holm's correction over this table. Detectable is the true "
-        "difference that these seeds would find four times in five.",
+        f"Differences in {'panel ' * (len(section.teams) > 1)}return and in scaled score, ± the half-width "
+        f"of a 99% interval. Same means that the interval lies within ±{MARGIN} of scaled score.",
         digits=3,
     ).compact()
 

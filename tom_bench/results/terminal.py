@@ -8,8 +8,8 @@ from rich.console import Console
 from rich.text import Text
 
 from tom_bench.results.contents import Chapter, Contents
+from tom_bench.results.inference import BETTER, WORSE
 from tom_bench.results.table import ABSENT, Table
-from tom_bench.results.verdicts import BETTER, WORSE
 from tom_bench.text import printable
 
 MOST_SETTINGS = 10

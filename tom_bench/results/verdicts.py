@@ -1,16 +1,28 @@
-"""Better, worse or undecided: the declared comparisons, paired by seed against a common panel."""
+"""The comparisons that a report makes, each with a verdict that rests on its two baselines' runs alone."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from tom_bench.config.settings import GOOD
-from tom_bench.results import statistics
+from tom_bench.results import samples
+from tom_bench.results.inference import (
+    FEWEST_SEEDS,
+    LEVEL,
+    MARGIN,
+    NO_VERDICT,
+    SAME,
+    UNDECIDED,
+    Sample,
+    compare,
+)
+from tom_bench.results.samples import PANEL, STRANGERS
 from tom_bench.results.statistics import Estimate
 from tom_bench.results.study import Arm, Section, Study, unequal_training
-from tom_bench.results.table import number
+from tom_bench.results.table import csv_text, number
 from tom_bench.store.formats import Comparison
-from tom_bench.store.runs import ANCHOR, Run
+from tom_bench.store.runs import ANCHOR
+from tom_bench.text import counted
 
-BETTER, WORSE, UNDECIDED, NO_VERDICT = "better", "worse", "undecided", "no verdict"
 REFERENCE_ANCHOR = f"{ANCHOR} (reference)"
 
 
@@ -18,60 +30,50 @@ REFERENCE_ANCHOR = f"{ANCHOR} (reference)"
 class Verdict:
     comparison: Comparison
     """With the arms' labels for names."""
+    measure: str = PANEL
+    outcome: str = NO_VERDICT
     difference: Estimate | None = None
+    """In return, with its 99% interval. Its seeds are those of the baseline that has fewer."""
+    scaled: Estimate | None = None
+    """The same in scaled score, if the team has one."""
     self_play: Estimate | None = None
-    p_value: float | None = None
-    """After Holm's correction."""
-    detectable: float | None = None
+    """The difference in self-play, where that is not what the verdict rests on."""
     obstacle: str = ""
-    """Why there is no verdict, if there is none."""
+    """Why there is no verdict, or why none could have been decided."""
     caveats: list[str] = field(default_factory=list)
     unequal: list[str] = field(default_factory=list)
     """The training settings in which the two differ, each with its two values."""
 
     @property
-    def outcome(self) -> str:
-        if self.p_value is None or self.difference is None:
-            return NO_VERDICT
-        if self.p_value >= statistics.ALPHA:
-            return UNDECIDED
-        return BETTER if self.difference.value > 0 else WORSE
-
-    @property
     def claim(self) -> str:
         baseline, against = self.comparison.baseline, self.comparison.against
         team = "the good team" if self.comparison.team == GOOD else f"the {self.comparison.team}"
+        company = " among strangers" * (self.measure == STRANGERS)
         if self.outcome == NO_VERDICT:
-            return f"{baseline} cannot be compared with {against} for {team}."
+            return f"{baseline} cannot be compared with {against} for {team}{company}."
         if self.outcome == UNDECIDED:
-            return f"These seeds cannot tell {baseline} from {against} for {team}."
+            return f"These seeds cannot tell {baseline} from {against} for {team}{company}."
+        how, link = ("the same", "as") if self.outcome == SAME else (self.outcome, "than")
         settings = ", but their training settings differ too" * bool(self.unequal)
-        return f"{team.capitalize()} does {self.outcome} with {baseline} than with {against}{settings}."
+        return f"{team.capitalize()} does {how}{company} with {baseline} {link} with {against}{settings}."
 
     @property
     def evidence(self) -> str:
-        caveats = [f"They also differ in {', '.join(self.unequal)}."] * bool(self.unequal) + self.caveats
-        if self.p_value is None or self.difference is None or self.detectable is None:
-            return " ".join([self.obstacle, *caveats])
-        p_value = "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.3f}"
-        sentences = [
-            f"Difference in return {_span(self.difference)}, {self.difference.seeds} seeds, {p_value}."
-        ]
-        if self.self_play and self.self_play != self.difference:
-            sentences.append(f"In self-play {_span(self.self_play)}.")
-        if self.outcome == UNDECIDED:
-            size = number(self.detectable, _digits(self.detectable))
-            sentences.append(f"A difference of about {size} could have been detected.")
-        return " ".join(sentences + caveats)
-
-
-def _digits(size: float) -> int:
-    return 2 if size >= 0.1 else 3 if size >= 0.01 else 4
+        sentences = []
+        if self.difference and self.outcome != NO_VERDICT:
+            score = f" ({_span(self.scaled)} in score)" if self.scaled else ""
+            seeds = self.difference.seeds
+            sentences.append(f"Difference in return {_span(self.difference)}{score}, {seeds} seeds.")
+            if self.self_play:
+                sentences.append(f"In self-play {_span(self.self_play)}.")
+        unequal = f"They also differ in {', '.join(self.unequal)}." * bool(self.unequal)
+        return " ".join(filter(None, [*sentences, self.obstacle, unequal, *self.caveats]))
 
 
 def _span(estimate: Estimate) -> str:
     margin = 0 if estimate.high is None else estimate.high - estimate.value
-    digits = _digits(max(abs(estimate.value), margin))
+    size = max(abs(estimate.value), margin)
+    digits = 2 if size >= 0.1 or size == 0 else 3 if size >= 0.01 else 4
     return f"{estimate.value:+z.{digits}f} ± {number(margin, digits)}"
 
 
@@ -99,84 +101,112 @@ def questions(study: Study, section: Section) -> list[Comparison]:
 
 
 def judge(study: Study, section: Section) -> list[Verdict]:
-    """Holm's correction runs over all of the section's comparisons that can be tested."""
-    measured = [_measure(comparison, section) for comparison in questions(study, section)]
-    tested = [(verdict, gaps, verdict.p_value) for verdict, gaps in measured if verdict.p_value is not None]
-    for (verdict, gaps, _), p_value in zip(tested, statistics.holm([p for *_, p in tested]), strict=True):
-        verdict.p_value, verdict.detectable = p_value, statistics.detectable_effect(gaps, len(tested))
-    return [verdict for verdict, _ in measured]
+    """A verdict on each of the section's comparisons, and a second where seeds played with strangers."""
+    verdicts = []
+    for comparison in questions(study, section):
+        arms = [
+            arm for label, arm in section.arms.items() if label in (comparison.baseline, comparison.against)
+        ]
+        verdicts += [verdict_on(section, comparison, each) for each in samples.measures_of(section, *arms)]
+    return verdicts
 
 
-def _measure(comparison: Comparison, section: Section) -> tuple[Verdict, list[float]]:
-    """The verdict before any correction, and each seed's difference."""
-    verdict, team = Verdict(comparison), comparison.team
-    if comparison.against not in section.arms:
-        verdict.obstacle = f"There are no runs of {comparison.against}."
-        return verdict, []
-    first, second = section.arms[comparison.baseline], section.arms[comparison.against]
+def verdict_on(section: Section, comparison: Comparison, measure: str) -> Verdict:
+    """Of `section`, only the two arms that `comparison` names are read."""
+    verdict, team = Verdict(comparison, measure), comparison.team
+    if absent := [name for name in (comparison.baseline, comparison.against) if name not in section.arms]:
+        verdict.obstacle = f"There are no runs of {' or '.join(absent)}."
+        return verdict
+    arms = first, second = section.arms[comparison.baseline], section.arms[comparison.against]
     verdict.unequal = unequal_training(first.first, second.first)
     if first.first.shipped and second.first.shipped and first.first.spec.ppo != second.first.spec.ppo:
         verdict.obstacle = "Withdrawn: the shipped runs were trained with different PPO settings."
-        return verdict, []
-    partners = {run.spec.seed: run for run in second.finished}
-    pairs = [(run, partners[run.spec.seed]) for run in first.finished if run.spec.seed in partners]
-    own = [(a.final(f"{team}/return"), b.final(f"{team}/return")) for a, b in pairs]
-    verdict.self_play = statistics.estimate(a - b for a, b in own if a is not None and b is not None)
-    scored = {a.spec.seed: both for a, b in pairs if (both := _against_one_panel(a, b, team))}
-    gaps = [a - b for a, b in scored.values()]
-    verdict.difference = statistics.estimate(gaps)
-    verdict.caveats = _caveats(first, second, set(scored))
-    if not pairs:
-        verdict.obstacle = "They have no finished seed in common."
-    elif len(pairs) == 1:
-        verdict.obstacle = "One seed gives no interval and no verdict."
-    elif len(scored) < 2:
-        verdict.obstacle = _why_no_panel([run for pair in pairs for run in pair], team, section)
-    elif (p_value := statistics.paired_p_value(*zip(*scored.values(), strict=True))) is None:
-        verdict.obstacle = "The difference is the same on every seed, so its uncertainty is unknown."
+        return verdict
+    if measure == STRANGERS:
+        used = [{run.spec.seed for run in arm.runs if team in run.analysis.with_strangers} for arm in arms]
+        ours, theirs = (samples.with_strangers(arm, team) for arm in arms)
     else:
-        verdict.p_value = p_value
-    return verdict, gaps
+        returns = samples.against_one_panel(first, second, team)
+        used = [set(each) for each in returns]
+        ours, theirs = (Sample.of(list(each.values())) for each in returns)
+    verdict.caveats = [
+        caveat for pair in zip(arms, used, strict=True) for caveat in _caveats(*pair, all(used))
+    ]
+    verdict.self_play = _self_play(first, second, team) if measure == PANEL else None
+    if ours and theirs:
+        _, span = samples.scale(team, first, second) or (0.0, 0.0)
+        verdict.outcome, verdict.difference = compare(ours, theirs, MARGIN * span)
+        verdict.scaled = verdict.difference.divided_by(span) if span else None
+        if verdict.outcome == UNDECIDED and verdict.difference.seeds < FEWEST_SEEDS:
+            verdict.obstacle = f"It takes {FEWEST_SEEDS} seeds of each to decide."
+    if verdict.outcome == NO_VERDICT:
+        verdict.obstacle = _why_no_verdict(first, second, team, measure)
+    return verdict
 
 
-def _against_one_panel(first: Run, second: Run, team: str) -> tuple[float, float] | None:
-    theirs = second.panels.get(team, {})
-    shared = (
-        (value, theirs[members]) for members, value in first.panels.get(team, {}).items() if members in theirs
+def _self_play(first: Arm, second: Arm, team: str) -> Estimate | None:
+    ours, theirs = (
+        Sample.of([earned for run in arm.runs if (earned := run.final(f"{team}/return")) is not None])
+        for arm in (first, second)
     )
-    return next(shared, None)
+    return compare(ours, theirs)[1] if ours and theirs else None
 
 
-def _why_no_panel(runs: list[Run], team: str, section: Section) -> str:
-    unmeasured = [run for run in runs if run.panel_return(team) is None]
+def _why_no_verdict(first: Arm, second: Arm, team: str, measure: str) -> str:
+    fewest = min(first, second, key=lambda arm: len(arm.finished))
+    if not fewest.finished:
+        return f"No seed of {fewest.label} has finished."
+    if len(fewest.finished) == 1:
+        return "One seed gives no interval and no verdict."
+    if measure == STRANGERS:
+        return "An interval takes three seeds of each that have played with one another."
+    if fixed := [arm.label for arm in (first, second) if team not in arm.first.spec.learning_teams]:
+        return f"That team does not learn under {fixed[0]}."
+    unmeasured = [run for run in first.finished + second.finished if run.panel_return(team) is None]
     if not unmeasured:
-        return (
-            "They met different panels of opponents. Train both into one folder, so that they meet the same."
-        )
+        return "They met different panels of opponents. Train both into one folder, at one budget."
     if not unmeasured[0].analysis.panel and (reason := unmeasured[0].analysis.panel_name):
         return f"{reason} Self-play is no substitute."
-    anchors = section.arms[ANCHOR].finished if ANCHOR in section.arms else []
-    if len(section.teams) > 1 and sum(run.root == unmeasured[0].root for run in anchors) < 2:
-        return (
-            f"Verdicts need a common panel of opponents, which takes two finished seeds of {ANCHOR} in the "
-            "same folder. Self-play is no substitute."
-        )
-    return "They have not been evaluated against the panel. Repeat the `tom-bench run` command to do that."
+    unevaluated = "They have not been evaluated. Repeat the `tom-bench run` command to do that."
+    panel = f" A panel of opponents takes two finished seeds of {ANCHOR} in the same folder."
+    return unevaluated + panel * (measure == PANEL)
 
 
-def _caveats(first: Arm, second: Arm, used: set[int]) -> list[str]:
-    caveats = []
-    for arm in (first, second):
-        for status in ("failed", "unfinished"):
-            if seeds := [run.spec.seed for run in arm.runs if run.record.status == status]:
-                caveats.append(f"Left out, {status} in {arm.label}: {_seeds(seeds)}.")
-    own = [run for arm in (first, second) for run in arm.runs if not run.reference]
-    unused = {run.spec.seed for run in own} - used - {run.spec.seed for run in own if not run.finished}
-    if unused and used:
-        caveats.append(f"Left out, with no pair against the same panel: {_seeds(sorted(unused))}.")
-    caveats += [f"{arm.label} is a diagnostic, not a rival." for arm in (first, second) if arm.diagnostic]
-    return caveats
+def _caveats(arm: Arm, used: set[int], compared: bool) -> list[str]:
+    left_out = {
+        status: [run.spec.seed for run in arm.runs if run.record.status == status]
+        for status in ("failed", "unfinished")
+    }
+    left_out["not measured alike"] = [run.spec.seed for run in arm.finished if run.spec.seed not in used]
+    caveats = [
+        f"Left out, {reason} in {arm.label}: seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds))}."
+        for reason, seeds in left_out.items()
+        if seeds and (compared or reason != "not measured alike")
+    ]
+    return caveats + [f"{arm.label} is a diagnostic, not a rival."] * arm.diagnostic
 
 
-def _seeds(seeds: list[int]) -> str:
-    return f"seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds))}"
+def false_verdicts(verdicts: Iterable[Verdict]) -> str:
+    """How many false verdicts a report of this size should expect. Empty if it could have none."""
+    tested = sum(1 for each in verdicts if each.difference and each.difference.seeds >= FEWEST_SEEDS)
+    expected = f"of {counted(tested, 'verdict')}, expect at most {tested * LEVEL:.2f} false better or worse"
+    return f"Each is tested at level {LEVEL}: {expected}." * bool(tested)
+
+
+def verdicts_csv(verdicts: Mapping[Section, list[Verdict]]) -> str:
+    """`difference`, `low` and `high` are in return."""
+    asked = "task", "team", "baseline", "against"
+    answer = "verdict", "difference", "low", "high"
+    details = "measure", "variant", "score_difference", "score_low", "score_high", "seeds", "unequal"
+    rows = (_row(section, verdict) for section, found in verdicts.items() for verdict in found)
+    return csv_text([(*asked, *answer, *details), *rows])
+
+
+def _row(section: Section, verdict: Verdict) -> tuple[object, ...]:
+    earned, scaled = (
+        (each.value, each.low, each.high) if each else (None,) * 3
+        for each in (verdict.difference, verdict.scaled)
+    )
+    asked = section.task, verdict.comparison.team, verdict.comparison.baseline, verdict.comparison.against
+    seeds, unequal = verdict.difference.seeds if verdict.difference else None, ", ".join(verdict.unequal)
+    return *asked, verdict.outcome, *earned, verdict.measure, section.variant, *scaled, seeds, unequal

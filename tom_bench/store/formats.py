@@ -8,6 +8,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from tom_bench.config.settings import RunSpec
+from tom_bench.store.controls import Controls
 from tom_bench.store.identity import digest, portable
 
 FORMAT = 2
@@ -47,6 +48,8 @@ class Record(Stored):
     """A hash of the final weights. Format 1 has none."""
     tuning: bool | None = None
     """Whether the run is part of a search. If None, as in format 1, its seed decides."""
+    elsewhere: bool = False
+    """Whether the policy was trained outside tom-bench, which has only scored it."""
 
     @model_validator(mode="after")
     def _name_once(self) -> Self:
@@ -121,6 +124,10 @@ class Analysis(Stored):
     """In poker, the team's expected return against an exact best response."""
     with_strangers: dict[str, float] = {}
     """In a cooperative task with symmetries, the return beside the same baseline's other seeds."""
+    stranger_returns: dict[int, float] = {}
+    """The returns whose mean that is, by the partner's seed."""
+    with_shipped_strangers: dict[str, float] = {}
+    """The return beside the shipped pool of strangers."""
     behaviour: Metrics = {}
     """The task's own measures in self-play, and `TEAM/return/CONDITION` for its kinds of episode."""
     beliefs: dict[str, dict[str, BeliefCurves]] = {}
@@ -154,3 +161,5 @@ class Manifest(Stored):
     comparisons: list[Comparison] = []
     diagnostics: list[str] = []
     """Baselines that are shown but never ranked."""
+    controls: dict[str, dict[str, Controls]] = {}
+    """By task, then by team: what the task declared when it was last run."""
