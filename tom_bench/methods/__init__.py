@@ -4,7 +4,10 @@ from tom_bench.methods.auxiliary_control import AuxiliaryControl
 from tom_bench.methods.base import Method, Plain
 from tom_bench.methods.controls import ConstantReward, EgocentricReward, OracleBelief, ShuffledReward
 from tom_bench.methods.first_order import Bottleneck, FirstOrder, FreeResidual
+from tom_bench.methods.hide_intent import HideIntent
+from tom_bench.methods.liam import Liam
 from tom_bench.methods.nested_beliefs import NestedBeliefs
+from tom_bench.methods.positive_signalling import PositiveSignalling
 from tom_bench.methods.second_order import SecondOrder
 from tom_bench.methods.social_influence import SocialInfluence
 from tom_bench.methods.whitening import WhitenedResidual
@@ -25,5 +28,8 @@ BUILT_IN: dict[str, type[Method]] = {
         SocialInfluence,
         NestedBeliefs,
         AuxiliaryControl,
+        HideIntent,
+        PositiveSignalling,
+        Liam,
     )
 }

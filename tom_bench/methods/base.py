@@ -1,7 +1,7 @@
 """The method contract."""
 
-from collections.abc import Sequence
-from typing import ClassVar
+from collections.abc import Mapping, Sequence
+from typing import ClassVar, Literal
 
 import torch
 from tensordict import TensorDictBase
@@ -9,11 +9,25 @@ from torch import Tensor, nn
 
 from tom_bench import keys
 from tom_bench.config.settings import Settings
+from tom_bench.errors import UsageError
 from tom_bench.models.heads import Blueprint
 from tom_bench.models.hooks import Hooks
 
 Rollout = dict[str, TensorDictBase]
 """By team, with batch [runs, time, envs]: what it saw, every output of its heads, and what it did."""
+
+
+def has_next(frames: TensorDictBase) -> Tensor:
+    """[runs, time, envs, 1]: whether the following frame is in the rollout, and of the same episode."""
+    going_on = ~frames[keys.DONE]
+    return torch.cat([going_on[:, :-1], torch.zeros_like(going_on[:, :1])], 1).unsqueeze(-1)
+
+
+def over_others(plan: Blueprint, values: list[Tensor]) -> Tensor:
+    """One [..., agents] for each agent of every team -> [..., agents]: the sum over all but oneself."""
+    first = 0 if plan.team == next(iter(plan.layout.teams)) else plan.all_agents - plan.own.agents
+    index = torch.arange(plan.own.agents, device=values[0].device) + first
+    return torch.stack([value * (index != other) for other, value in enumerate(values)]).sum(0)
 
 
 class Method(Hooks):
@@ -27,6 +41,10 @@ class Method(Hooks):
     """Its heads write `keys.BELIEF`."""
     reads_others_beliefs: ClassVar[bool] = False
     """It cannot train against a team without beliefs."""
+    needs: ClassVar[Literal["opponent", "teammate", "other agent"] | None] = None
+    """Whom its agents must have. A sweep skips the tasks in which they do not."""
+    trains_logits: ClassVar[bool] = False
+    """Its losses work only through `keys.LOGITS`, so an algorithm that acts on action values is refused."""
 
     class Options(Settings):
         """Override with typed fields; users set them as `method.NAME=VALUE`."""
@@ -35,6 +53,8 @@ class Method(Hooks):
         self, plan: Blueprint, options: Sequence[Settings] = (), device: torch.device | str = "cpu"
     ) -> None:
         super().__init__(plan, options, device)
+        if self.lacks({name: team.agents for name, team in plan.layout.teams.items()}, plan.team):
+            raise UsageError(f"{self.name} cannot apply here, as a {plan.team} agent has no {self.needs}.")
         self.heads = nn.ModuleDict()
         """TensorDict modules that run in order before the actor, on the agent's own observation."""
         self.helpers = nn.ModuleDict()
@@ -42,6 +62,13 @@ class Method(Hooks):
         self.actor_inputs = {keys.OBSERVATION: plan.own.observation_size}
         """The keys that the actor reads, with their sizes."""
         self.build()
+
+    @classmethod
+    def lacks(cls, agents: Mapping[str, int], team: str) -> bool:
+        """Whether `team` is without what the method `needs`, in a task whose teams have these sizes."""
+        teammates, opponents = agents[team] - 1, sum(agents.values()) - agents[team]
+        present = {"opponent": opponents, "teammate": teammates, "other agent": opponents + teammates}
+        return cls.needs is not None and not present[cls.needs]
 
     def build(self) -> None:
         """Fill `heads`, `helpers` and `actor_inputs`."""

@@ -9,7 +9,7 @@ from tom_bench import keys
 from tom_bench.envs.actions import one_hot
 from tom_bench.envs.beliefs import join, log_softmax
 from tom_bench.errors import UsageError
-from tom_bench.methods.base import Rollout
+from tom_bench.methods.base import Rollout, has_next, over_others
 from tom_bench.methods.first_order import FirstOrder
 from tom_bench.models.distributions import distribution, pick
 from tom_bench.models.layers import MLP, scale
@@ -37,7 +37,6 @@ class SocialInfluence(FirstOrder):
         if any(team.actions.continuous for team in teams.values()):
             raise UsageError("social_influence needs discrete actions.")
         self.sizes = [team.actions.size for team in teams.values() for _ in range(team.agents)]
-        self.first = 0 if plan.team == next(iter(teams)) else plan.all_agents - plan.own.agents
         inputs = plan.own.observation_size + plan.own.actions.size
         self.helpers["others"] = MLP(plan.runs, [inputs, plan.width, plan.width, sum(self.sizes)], gain=0.1)
 
@@ -48,16 +47,9 @@ class SocialInfluence(FirstOrder):
         )
         return [log_softmax(part) for part in logits.split(self.sizes, -1)]
 
-    def _over_others(self, values: list[Tensor]) -> Tensor:
-        """K of [..., agents] -> [..., agents]: the sum over everyone but the agent itself."""
-        index = torch.arange(self.plan.own.agents, device=values[0].device) + self.first
-        return torch.stack([value * (index != other) for other, value in enumerate(values)]).sum(0)
-
     def targets(self, rollout: Rollout) -> dict[str, Tensor]:
         actions = torch.cat([team[keys.ACTION] for team in rollout.values()], -1)
-        going_on = ~rollout[self.plan.team][keys.DONE]
-        has_next = torch.cat([going_on[:, :-1], torch.zeros_like(going_on[:, :1])], 1)
-        return {NEXT_ACTIONS: actions.roll(-1, 1), HAS_NEXT: has_next.unsqueeze(-1)}
+        return {NEXT_ACTIONS: actions.roll(-1, 1), HAS_NEXT: has_next(rollout[self.plan.team])}
 
     def losses(self, batch: TensorDictBase) -> dict[str, Tensor]:
         errors = [
@@ -66,7 +58,8 @@ class SocialInfluence(FirstOrder):
                 self._predict(batch, batch[keys.ACTION]), batch[NEXT_ACTIONS].unbind(-1), strict=True
             )
         ]
-        return super().losses(batch) | {"loss_others": self.mean(self._over_others(errors) * batch[HAS_NEXT])}
+        error = over_others(self.plan, errors) * batch[HAS_NEXT]
+        return super().losses(batch) | {"loss_others": self.mean(error)}
 
     def intrinsic_reward(self, rollout: Rollout) -> Tensor:
         own, space = rollout[self.plan.team], self.plan.own.actions
@@ -78,5 +71,5 @@ class SocialInfluence(FirstOrder):
             predictions = self._predict(own, instead)
             marginals = [total + chance * p.exp() for total, p in zip(marginals, predictions, strict=True)]
         influences = list(map(influence, self._predict(own, taken), marginals))  # type: ignore[arg-type]
-        reward = self._over_others(influences) * ~own[keys.DONE].unsqueeze(-1)
+        reward = over_others(self.plan, influences) * ~own[keys.DONE].unsqueeze(-1)
         return scale(reward, self.options.intrinsic_weight)

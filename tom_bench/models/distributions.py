@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -37,6 +38,10 @@ class Actions(Distribution):
         return logits_size(self.space)
 
     def from_uniform(self, uniform: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def divergence(self, other: Self) -> Tensor:
+        """[...]: KL(self ‖ other)."""
         raise NotImplementedError
 
     def sample(self, sample_shape: tuple[int, ...] = ()) -> Tensor:  # type: ignore[override]
@@ -77,6 +82,11 @@ class Choices(Actions):
         first, *rest = (-(log_probs.exp() * log_probs).sum(0) for log_probs in by_class)
         return sum(rest, first)
 
+    def divergence(self, other: Self) -> Tensor:
+        pairs = zip(self.log_probs, other.log_probs, strict=True)
+        first, *rest = ((own.exp() * (own - theirs)).movedim(-1, 0).sum(0) for own, theirs in pairs)
+        return sum(rest, first)
+
 
 class Gaussian(Actions):
     """Independent normal controls. The task clamps them to its range, and ignores those not in `used`."""
@@ -105,6 +115,10 @@ class Gaussian(Actions):
     def entropy(self) -> Tensor:
         return ((self.log_scale + 0.5 + _LOG_ROOT_TWO_PI) * self.used).sum(-1)
 
+    def divergence(self, other: Self) -> Tensor:
+        log_ratio, gap = self.log_scale - other.log_scale, (self.loc - other.loc) * (-other.log_scale).exp()
+        return ((0.5 * ((2 * log_ratio).exp() + gap.square() - 1) - log_ratio) * self.used).sum(-1)
+
 
 def logits_size(space: ActionSpace) -> int:
     return 2 * space.size if space.continuous else sum(space.choices)
@@ -113,3 +127,8 @@ def logits_size(space: ActionSpace) -> int:
 def distribution(logits: Tensor, space: ActionSpace, legal: Tensor | None = None) -> Actions:
     """A policy's discrete logits already rule out what is not `legal`."""
     return Gaussian(logits, space, legal) if space.continuous else Choices(logits, space)
+
+
+def only_legal(logits: Tensor, space: ActionSpace, legal: Tensor | None) -> Tensor:
+    """`logits`, with the discrete actions that are not `legal` ruled out."""
+    return logits if legal is None or space.continuous else logits.masked_fill(~legal, NEVER)

@@ -132,6 +132,18 @@ class BeliefHead(Network):
         )
 
 
+class ShieldedHead(Network):
+    """Writes `output` for a loss of the method's own, and a copy that no reward can train for the actor."""
+
+    def __init__(self, plan: Blueprint, output: str, detached: str, size: int, **network: Any) -> None:
+        super().__init__(plan, _observation(plan), output, size, **network)
+        self.out_keys = [output, detached]
+
+    def forward(self, data: TensorDictBase) -> TensorDictBase:
+        output = self.compute(data)
+        return data.update(dict(zip(self.out_keys, (output, output.detach()), strict=True)))
+
+
 class ResidualHead(Network):
     """z = r(x): whatever else the actor needs."""
 
