@@ -16,6 +16,11 @@ from tom_bench.training.trial import CodeTrial
 SMALL = {"task": "reference_game", "steps": 3, "max_steps": 2, "epochs": 1, "iterations": 2}
 
 
+def small(method):
+    """The settings of a short run of a built-in method, on a task to which it applies."""
+    return SMALL | ({"task": "covert_message"} if method == "hide_intent" else {})
+
+
 def assert_modes_agree(method, **settings):
     """The first two iterations of one run, in every mode that the engine would allow it."""
     own = spec(method, **SMALL | settings)
@@ -33,7 +38,7 @@ def assert_modes_agree(method, **settings):
 
 @pytest.mark.parametrize("method", summaries.methods())
 def test_a_built_in_method_agrees_in_every_mode(method):
-    assert assert_modes_agree(method).batched
+    assert assert_modes_agree(method, **small(method)).batched
 
 
 @pytest.mark.parametrize(
@@ -54,7 +59,7 @@ def test_a_built_in_algorithm_or_model_agrees_in_every_mode(settings):
 @pytest.mark.parametrize("method", summaries.methods())
 def test_the_detectors_find_nothing_in_built_in_code(method):
     """Runs of it skip the trial, so the trial is made here."""
-    run = spec(method, **SMALL)
+    run = spec(method, **small(method))
     trial, policy = (trial := CodeTrial.smallest(run, [])), trial.policy([run], "good")
     trial.rehearse([run], "good", lambda function: soundness.watched(policy, function), policy)
     assert bool(soundness.excess_sight(policy, trial.frames[0]["good"])) == (method == "oracle_belief")

@@ -10,7 +10,7 @@ from torch.distributions import Categorical, Normal, kl_divergence
 from tests.engine.specs import spec, trained
 from tests.engine.test_methods import reached
 from tests.engine.test_nested_beliefs import built, frame
-from tom_bench import UsageError, keys
+from tom_bench import UsageError
 from tom_bench.envs.actions import ActionSpace
 from tom_bench.methods.liam import ENCODING
 from tom_bench.methods.positive_signalling import listening_losses, signalling_loss
@@ -99,8 +99,8 @@ def test_the_positive_listening_losses():
     ],
 )
 def test_messages_are_found_where_the_task_puts_them(task, entries):
-    method = trained([spec("positive_signalling", "plain", task=task, iterations=1, envs=64)]).learners["good"]
-    method = method.policy.method
+    run = spec("positive_signalling", "plain", task=task, iterations=1, envs=64, epochs=1, max_steps=3)
+    method = trained([run], traced=False).learners["good"].policy.method
     found = method.was_set > method.was_set_without.amin(-1)
     assert [row.nonzero().flatten().tolist() for row in found[0]] == entries
 
@@ -129,7 +129,7 @@ def test_liam_decodes_every_agent_but_itself():
             "positive_signalling",
             {"loss_signalling": {"actor"}, "loss_listening": {"actor"}, "loss_unaided": {"unaided"}},
         ),
-        ("liam", dict.fromkeys(["loss_others_observations", "loss_others_actions"], {"encoder", "decoder"})),
+        ("liam", {f"loss_others_{part}": {"encoder", "decoder"} for part in ("observations", "actions")}),
     ],
 )
 def test_each_loss_trains_what_the_paper_says(method, expected):

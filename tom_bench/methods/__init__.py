@@ -7,6 +7,7 @@ from tom_bench.methods.first_order import Bottleneck, FirstOrder, FreeResidual
 from tom_bench.methods.hide_intent import HideIntent
 from tom_bench.methods.liam import Liam
 from tom_bench.methods.nested_beliefs import NestedBeliefs
+from tom_bench.methods.other_play import OtherPlay
 from tom_bench.methods.positive_signalling import PositiveSignalling
 from tom_bench.methods.second_order import SecondOrder
 from tom_bench.methods.social_influence import SocialInfluence
@@ -31,5 +32,6 @@ BUILT_IN: dict[str, type[Method]] = {
         HideIntent,
         PositiveSignalling,
         Liam,
+        OtherPlay,
     )
 }

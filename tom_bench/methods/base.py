@@ -41,6 +41,8 @@ class Method(Hooks):
     """Its heads write `keys.BELIEF`."""
     reads_others_beliefs: ClassVar[bool] = False
     """It cannot train against a team without beliefs."""
+    relabels: ClassVar[bool] = False
+    """In training, each agent plays each episode under its own relabelling of the task, as in other-play."""
     needs: ClassVar[Literal["opponent", "teammate", "other agent"] | None] = None
     """Whom its agents must have. A sweep skips the tasks in which they do not."""
     trains_logits: ClassVar[bool] = False
