@@ -1,119 +1,55 @@
-"""Rewrite every result in the README and the docs from the shipped reference results.
+"""Rewrite everything in the README and the docs that comes from the shipped results or from the code.
 
     python -m benchmarks.publish
 
-A result stands between a line `<!-- KIND SWEEP ARGUMENTS -->` and a line `<!-- end -->`.
+Each generated block stands between a line `<!-- KIND ARGUMENTS -->` and a line `<!-- end -->`, on any page.
+KIND is the name of a function in the `KINDS` of one of the modules below, and it returns the Markdown.
 """
 
 import re
-from functools import cache
 from pathlib import Path
 
-from benchmarks import ladder_tables
-from tom_bench.results import statistics
-from tom_bench.results.contents import all_tables
-from tom_bench.results.documents import verdicts_markdown
-from tom_bench.results.study import PAPER_BASELINES, Study
-from tom_bench.results.table import Table
-from tom_bench.results.verdicts import NO_VERDICT, judge
-from tom_bench.store.runs import Run
+from benchmarks import api_page, ladder_tables, reference_pages, result_tables
+from benchmarks.result_tables import study as study
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", ROOT / "docs" / "results.md", ROOT / "docs" / "ladder.md"]
-
-
-@cache
-def study(sweep: str) -> Study:
-    return Study.load(reference=sweep)
-
-
-def table(sweep: str, name: str, *baselines: str) -> str:
-    """One of the report's tables, or only its rows for `baselines`."""
-    shown = study(sweep)
-    if baselines:
-        # The table is made from these runs alone, so that its note is about them.
-        runs = [run for run in shown.runs if run.spec.baseline in baselines]
-        shown = Study([], runs, shown.manifests, shown.with_reference)
-    whole = all_tables(shown)[name]
-    return Table(whole.title, whole.columns, whole.rows, whole.note, whole.digits).compact().markdown()
-
-
-def verdicts(sweep: str, *pairs: str) -> str:
-    """The verdicts on the sweep's first task, for each `BASELINE:AGAINST`."""
-    found = judge(study(sweep), study(sweep).sections[0])
-    return verdicts_markdown(
-        [
-            one
-            for pair in pairs
-            for one in found
-            if pair == f"{one.comparison.baseline}:{one.comparison.against}"
-        ]
-    )
-
-
-def differences(sweep: str) -> str:
-    """Every verdict of the sweep that stands, with a row for each task or variant."""
-    cells: dict[tuple[str, str], str] = {}
-    for section in study(sweep).sections:
-        for one in judge(study(sweep), section):
-            if one.outcome != NO_VERDICT:
-                asked, text = one.comparison, Table("", [""], [[one.difference]]).text_rows()[0][0]
-                column = f"{asked.team}: {asked.baseline} − {asked.against}"
-                cells[section.variant or section.task, column] = f"{text}, {one.outcome}"
-    places, columns = (dict.fromkeys(each) for each in zip(*cells, strict=True))
-    rows = [[place, *(cells.get((place, column)) for column in columns)] for place in places]
-    return Table("", ["", *columns], rows).markdown()
-
-
-def returns(sweep: str) -> str:
-    """Each team's self-play return, with a row for each variant."""
-    rows = [
-        [section.variant, team, *(arm.estimate(Run.final, f"{team}/return") for arm in section.arms.values())]
-        for team in study(sweep).sections[0].teams
-        for section in study(sweep).sections
-    ]
-    return Table("", ["Setting", "Team", *PAPER_BASELINES], rows).markdown()
-
-
-def scores(sweep: str, *teams: str) -> str:
-    """Scaled scores, with a row for each task and team, and the best single run."""
-    rows = []
-    for section in study(sweep).sections:
-        for team in [team for team in section.teams if team in teams]:
-            means = [
-                section.arms[name].estimate(Run.score, team) if name in section.arms else None
-                for name in PAPER_BASELINES
-            ]
-            rows.append([section.task, team, *means, max(run.score(team) for run in section.runs)])
-    return Table("", ["Task", "Team", *PAPER_BASELINES, "Best run"], rows).compact().markdown()
-
-
-def leaks(sweep: str, *methods: str) -> str:
-    """The probe's leak under `first_order`, and its paired difference from each of `methods`."""
-    arms, rows = study(sweep).sections[0].arms, []
-    for team in study(sweep).sections[0].teams:
-        own = [run.analysis.probe[team]["leak"] for run in arms["first_order"].runs]
-        for method in methods:
-            other = [run.analysis.probe[team]["leak"] for run in arms[f"{method}_{team}"].runs]
-            gaps = [mine - theirs for mine, theirs in zip(own, other, strict=True)]
-            rows.append([team, method, *map(statistics.estimate, (own, other, gaps))])
-    return Table("", ["Team", "Against", "Leak of first_order", "Its leak", "Difference"], rows).markdown()
-
-
 KINDS = {
     kind.__name__: kind
-    for kind in (table, verdicts, differences, returns, scores, leaks, *ladder_tables.KINDS)
+    for module in (result_tables, ladder_tables, reference_pages, api_page)
+    for kind in module.KINDS
 }
+_BLOCK = re.compile(r"^<!-- (?!end )(.+) -->\n((?:(?!<!-- ).*\n)*)(<!-- end -->)?", re.MULTILINE)
+PAGES = [
+    page
+    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))
+    if _BLOCK.search(page.read_text(encoding="utf-8"))
+]
 
 
 def regenerated(text: str) -> str:
     def block(match: re.Match) -> str:
         kind, *arguments = match[1].split()
+        if kind not in KINDS or not match[3]:
+            raise ValueError(f"A block starts with one of {', '.join(KINDS)}, and needs `<!-- end -->`.")
         return f"<!-- {match[1]} -->\n{KINDS[kind](*arguments)}<!-- end -->"
 
-    return re.sub(r"<!-- ([^\n]+) -->\n.*?<!-- end -->", block, text, flags=re.S)
+    def named(match: re.Match) -> str:
+        try:
+            return block(match)
+        except Exception as error:
+            error.add_note(f"In the block <!-- {match[1]} -->")
+            raise
+
+    return _BLOCK.sub(named, text)
+
+
+def main() -> None:
+    for page in PAGES:
+        old = page.read_text(encoding="utf-8")
+        if (new := regenerated(old)) != old:
+            page.write_text(new, encoding="utf-8")
+            print(f"Rewrote {page.relative_to(ROOT)}")
 
 
 if __name__ == "__main__":
-    for page in PAGES:
-        page.write_text(regenerated(page.read_text(encoding="utf-8")), encoding="utf-8")
+    main()

@@ -1,0 +1,92 @@
+"""The tables and verdicts that the docs take from the shipped results. `benchmarks.publish` writes them."""
+
+from functools import cache
+
+from tom_bench.results import statistics
+from tom_bench.results.contents import all_tables
+from tom_bench.results.documents import verdicts_markdown
+from tom_bench.results.study import PAPER_BASELINES, Study
+from tom_bench.results.table import Table
+from tom_bench.results.verdicts import NO_VERDICT, judge
+from tom_bench.store.runs import Run
+
+
+@cache
+def study(sweep: str) -> Study:
+    return Study.load(reference=sweep)
+
+
+def table(sweep: str, name: str, *baselines: str) -> str:
+    """One of the report's tables, or only its rows for `baselines`."""
+    shown = study(sweep)
+    if baselines:
+        # The table is made from these runs alone, so that its note is about them.
+        runs = [run for run in shown.runs if run.spec.baseline in baselines]
+        shown = Study([], runs, shown.manifests, shown.with_reference)
+    whole = all_tables(shown)[name]
+    return Table(whole.title, whole.columns, whole.rows, whole.note, whole.digits).compact().markdown()
+
+
+def verdicts(sweep: str, *pairs: str) -> str:
+    """The verdicts on the sweep's first task, for each `BASELINE:AGAINST`."""
+    found = judge(study(sweep), study(sweep).sections[0])
+    return verdicts_markdown(
+        [
+            one
+            for pair in pairs
+            for one in found
+            if pair == f"{one.comparison.baseline}:{one.comparison.against}"
+        ]
+    )
+
+
+def differences(sweep: str) -> str:
+    """Every verdict of the sweep that stands, with a row for each task or variant."""
+    cells: dict[tuple[str, str], str] = {}
+    for section in study(sweep).sections:
+        for one in judge(study(sweep), section):
+            if one.outcome != NO_VERDICT:
+                asked, text = one.comparison, Table("", [""], [[one.difference]]).text_rows()[0][0]
+                column = f"{asked.team}: {asked.baseline} − {asked.against}"
+                cells[section.variant or section.task, column] = f"{text}, {one.outcome}"
+    places, columns = (dict.fromkeys(each) for each in zip(*cells, strict=True))
+    rows = [[place, *(cells.get((place, column)) for column in columns)] for place in places]
+    return Table("", ["", *columns], rows).markdown()
+
+
+def returns(sweep: str) -> str:
+    """Each team's self-play return, with a row for each variant."""
+    rows = [
+        [section.variant, team, *(arm.estimate(Run.final, f"{team}/return") for arm in section.arms.values())]
+        for team in study(sweep).sections[0].teams
+        for section in study(sweep).sections
+    ]
+    return Table("", ["Setting", "Team", *PAPER_BASELINES], rows).markdown()
+
+
+def scores(sweep: str, *teams: str) -> str:
+    """Scaled scores, with a row for each task and team, and the best single run."""
+    rows = []
+    for section in study(sweep).sections:
+        for team in [team for team in section.teams if team in teams]:
+            means = [
+                section.arms[name].estimate(Run.score, team) if name in section.arms else None
+                for name in PAPER_BASELINES
+            ]
+            rows.append([section.task, team, *means, max(run.score(team) for run in section.runs)])
+    return Table("", ["Task", "Team", *PAPER_BASELINES, "Best run"], rows).compact().markdown()
+
+
+def leaks(sweep: str, *methods: str) -> str:
+    """The probe's leak under `first_order`, and its paired difference from each of `methods`."""
+    arms, rows = study(sweep).sections[0].arms, []
+    for team in study(sweep).sections[0].teams:
+        own = [run.analysis.probe[team]["leak"] for run in arms["first_order"].runs]
+        for method in methods:
+            other = [run.analysis.probe[team]["leak"] for run in arms[f"{method}_{team}"].runs]
+            gaps = [mine - theirs for mine, theirs in zip(own, other, strict=True)]
+            rows.append([team, method, *map(statistics.estimate, (own, other, gaps))])
+    return Table("", ["Team", "Against", "Leak of first_order", "Its leak", "Difference"], rows).markdown()
+
+
+KINDS = (table, verdicts, differences, returns, scores, leaks)
