@@ -46,7 +46,8 @@ class Expansion:
         _all_known(everywhere, "method", set().union(*methods.values()))
         for entry in sweep.entries:
             _all_known(entry.settings, "method", methods[id(entry)])
-            for name in set(entry.tasks or ()) - tasks.keys():
+            # Whoever picks some of a file's tasks expects the entries for the others to drop out.
+            for name in sorted(set(entry.tasks or ()) - tasks.keys()) if "tasks" not in sweep.typed else ():
                 self.notes.append(
                     f"Skipping {entry.baseline.name}'s settings for {name}, which is not in `tasks`."
                 )
@@ -125,6 +126,8 @@ class Expansion:
             if variant in variants:
                 continue
             variants.add(variant)
+            if self.sweep.space.halving and len(draft.spec.teams) > 1 and not maker.task.scores:
+                raise UsageError(f"search.halving ranks by score, and {maker.task.name} has no `scores`.")
             maker.check(baseline, draft)
             off = _off_standard(maker.standard(baseline, draft).spec, draft, varied)
             for seed in self.sweep.seeds:

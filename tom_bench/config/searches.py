@@ -23,6 +23,7 @@ class _Search(Settings):
     random: dict[str, Any] | None = None
     samples: int = Field(20, ge=1, description="Draws from `random`")
     seed: int = Field(0, ge=0, description="Seed of those draws")
+    halving: bool = Field(False, description="Give further seeds only to the better settings")
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Space:
     samples: int
     seed: int
     tuning: bool
+    halving: bool
 
     @classmethod
     def read(cls, search: Layer, vary: Layer) -> "Space":
@@ -67,7 +69,8 @@ class Space:
                     f"{key} needs a list, {{uniform: [LOW, HIGH]}} or {{log_uniform: [LOW, HIGH]}}, "
                     "with LOW below HIGH, and above 0 for log_uniform."
                 )
-        return cls(vary | grid, drawn, settings.samples if drawn else 1, settings.seed, bool(search))
+        samples = settings.samples if drawn else 1
+        return cls(vary | grid, drawn, samples, settings.seed, bool(search), settings.halving)
 
     @property
     def size(self) -> int:

@@ -140,6 +140,8 @@ def load(source: str, overrides: Mapping[str, Any], slurm: bool = False) -> Swee
     for key in typed.keys() & (space.grid | space.drawn).keys():
         raise UsageError(f"{key} is varied by this sweep, so it cannot also be set. Edit {path}.")
     seeds = _seeds(layer["seeds"], space.tuning)
+    if space.halving and len(seeds) == 1:
+        raise layer["seeds"].error("search.halving gives the better settings more seeds. Ask for 2 or more.")
     # Checked on the lists as written too, so that no long list is ever loaded.
     _limit(len(keys.tasks) * len(keys.baselines) * len(seeds) * space.size)
     entries = _entries(replace(layer["baselines"], value=keys.baselines))

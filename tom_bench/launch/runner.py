@@ -1,7 +1,6 @@
 """`tom-bench run`: check everything, train what is missing, then analyse and report."""
 
 import time
-from collections import Counter
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -51,6 +50,7 @@ def run(
     # From here on torch is needed, and a mistake in the lines above has not had to wait for it.
     from tom_bench.config.expansion import Expansion
     from tom_bench.evaluation.analysis import check_measures
+    from tom_bench.launch import halving
     from tom_bench.launch.placement import Placement
     from tom_bench.launch.preview import preview
     from tom_bench.results.loading import load_results
@@ -59,11 +59,12 @@ def run(
     check_measures(request.keys.measures)
     placement = Placement.choose(request.keys, request.slurm)
     expansion = Expansion(request)
-    notes = list(dict.fromkeys([*expansion.notes, *_mode_notes(expansion.records)]))
+    notes = list(dict.fromkeys([*expansion.notes, *halving.notes(request), *_mode_notes(expansion.records)]))
     for note in notes:
         show(note)
+    due = halving.due(store, request, expansion.records)
     if dry_run:
-        preview(_planned(store, request, expansion.records, placement), placement)
+        preview(_planned(store, request, due, placement), placement)
         return None
     if request.slurm:
         from tom_bench.launch.slurm import check_available
@@ -71,20 +72,26 @@ def run(
         check_available(request.slurm, store.root)
     if not store.root.exists():
         # Locking makes the folder, so a refusal must come before that.
-        _planned(store, request, expansion.records, placement)
+        _planned(store, request, due, placement)
     try:
         with ExitStack() as stack:
             stack.enter_context(store.lock())
-            workload = _planned(store, request, expansion.records, placement)
+            workload = _planned(store, request, due, placement)
             workload.set_aside()
             if wandb:
                 from tom_bench.tracking import follow
 
                 stack.enter_context(follow(store.root, wandb))
             write(store.root / MANIFEST, extended_manifest(store, request, expansion.records))
-            workload.commit()
-            problems = _train(workload, placement, notes)
-            problems += _conclude(store, expansion.records, placement)
+            while True:
+                workload.commit()
+                problems = _train(workload, placement, notes)
+                _analyse(store, due, placement)
+                done, due = due, halving.due(store, request, expansion.records)
+                if len(due) <= len(done):
+                    break
+                workload = _planned(store, request, due, placement)
+            problems += _conclude(store, done)
     except OSError as error:
         if message := failures.full_disk(error, store.root):
             raise RunError(message) from error
@@ -141,28 +148,34 @@ def _train(workload: "Workload", placement: "Placement", shown: list[str]) -> li
     return errors
 
 
-def _conclude(store: Store, requested: list[Record], placement: "Placement") -> list[str]:
-    """Analyse and report what has finished. Returns a line for each run that failed."""
+def _stored(store: Store, requested: list[Record]) -> list[Record]:
+    return [read(store.folder(record.spec) / RECORD, Record) for record in requested]
+
+
+def _analyse(store: Store, requested: list[Record], placement: "Placement") -> None:
     from tom_bench.evaluation.analysis import analyse
     from tom_bench.evaluation.progress import showing
     from tom_bench.launch.processes import can_fork
-    from tom_bench.results.report import report
 
-    statuses: Counter[str] = Counter()
-    failed = []
-    for spec in (record.spec for record in requested):
-        record = read(store.folder(spec) / RECORD, Record)
-        statuses[record.status] += 1
-        if record.status == "failed":
-            name = ", ".join(filter(None, [spec.task.name, spec.baseline, spec.variant, f"seed {spec.seed}"]))
-            failed.append(f"{name} failed: {record.outcome.error}")
-    if statuses["finished"]:
+    if any(record.status == "finished" for record in _stored(store, requested)):
         device = "cpu" if placement.slurm else placement.devices[0]
         workers = max(1, placement.workers) if can_fork() and not placement.slurm else 1
         with showing() as progress:
             notes = analyse(store.root, device, placement.keys.measures, progress, workers)
         for note in notes:
             show(note)
-    if statuses["finished"] or failed:
+
+
+def _conclude(store: Store, requested: list[Record]) -> list[str]:
+    """Report what has ended. Returns a line for each run that failed."""
+    from tom_bench.results.report import report
+
+    stored, failed = _stored(store, requested), []
+    for record in stored:
+        if record.status == "failed":
+            spec = record.spec
+            name = ", ".join(filter(None, [spec.task.name, spec.baseline, spec.variant, f"seed {spec.seed}"]))
+            failed.append(f"{name} failed: {record.outcome.error}")
+    if any(record.status != "unfinished" for record in stored):
         report(store.root)
     return failed

@@ -104,7 +104,9 @@ def rankings(study: Study) -> dict[tuple[str, str], list[Candidate]]:
             Candidate(Arm(runs), _over_tasks(runs, objective), _over_tasks(runs, _leak), most - len(runs))
             for runs in variants.values()
         ]
-        ranked[group] = sorted(candidates, key=lambda c: (not c.complete, -c.score.value if c.score else 0))
+        ranked[group] = sorted(
+            candidates, key=lambda c: (not c.complete, c.missing, -c.score.value if c.score else 0)
+        )
     return ranked
 
 
@@ -126,8 +128,9 @@ def ranking(title: str, candidates: list[Candidate]) -> Table:
         ["Rank", "Setting", "Runs", "Score", "Leak", "Marks"],
         rows,
         "Score is the scaled return against the task's fixed opponent, of the teams that the searched keys "
-        "serve. Leak is what a probe recovers of the beliefs from the residual. A setting is "
-        f"ranked once all its runs have a score. {INTERVALS} The winner's score is optimistic.",
+        "serve. Leak is what a probe recovers of the beliefs from the residual. A setting is ranked once "
+        "it has a score on every seed, so those that halving dropped have no rank. "
+        f"{INTERVALS} The winner's score is optimistic.",
         digits=3,
     ).compact()
 
