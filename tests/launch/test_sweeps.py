@@ -110,6 +110,39 @@ def test_a_baseline_that_needs_an_adversary_is_skipped_without_one(expand):
     assert expansion.notes[0] == "Skipping second_order_adversary on guess, which has no adversary."
 
 
+@pytest.mark.parametrize(
+    ("arguments", "note"),
+    [
+        ("baselines=[no_belief,positive_signalling_good]", "where the good team's agents have no teammate"),
+        (
+            "baselines=[no_belief,league] task.alone=true",
+            "league on guess, which has no opponent that learns",
+        ),
+    ],
+)
+def test_a_baseline_that_cannot_apply_to_a_task_is_skipped(expand, arguments, note):
+    expansion = expand(arguments)
+    assert [spec.baseline for spec in specs(expansion)] == ["no_belief"]
+    assert note in expansion.notes[0]
+
+
+def test_a_tasks_own_schedule_is_standard_and_can_be_overridden(expand):
+    own = '    schedule = "simultaneous"\n    frames = 64'
+    Path("guess.py").write_text(Path("guess.py").read_text().replace("    frames = 64", own))
+    keys = "tasks=guess.py baselines=no_belief seeds=1"
+    (usual,), (other,) = (expand(keys + more, "paper").records for more in ("", " schedule=alternating"))
+    assert (usual.spec.schedule, usual.off_standard) == ("simultaneous", [])
+    assert (other.spec.schedule, other.off_standard) == ("alternating", ["schedule=alternating"])
+
+
+def test_a_baseline_runs_on_its_own_tasks_and_drops_out_quietly_when_others_are_picked(expand):
+    sweep = add("baselines: [first_order, {base: no_belief, tasks: [tiny_hanabi]}]")
+    both = expand("tasks=[guess.py,tiny_hanabi]", sweep)
+    assert [spec.task.name for spec in specs(both) if spec.baseline == "no_belief"] == ["tiny_hanabi"]
+    assert expand("tasks=guess.py", sweep).notes == []
+    assert "tiny_hanabi, which is not in `tasks`" in expand("", sweep).notes[0]
+
+
 def test_a_task_key_reaches_the_tasks_that_have_it(expand):
     guess, deception = specs(expand("tasks=[guess.py,physical_deception] task.prize=2 task.max_steps=4"))
     assert guess.task.options == {"max_steps": 4, "prize": 2, "alone": False}

@@ -51,6 +51,13 @@ class Baseline:
     diagnostic: bool = False
     control: bool = False
 
+    @property
+    def only_adds_league(self) -> bool:
+        """Whether it differs from its base in nothing but the opponents that it trains against."""
+        heads = {split_team(key)[1].partition(".")[0] for key in self.own_settings}
+        same_methods = self.base is not None and self.teams == self.base.teams
+        return same_methods and {"opponents"} <= heads <= {"opponents", "league"}
+
 
 def load(source: str, folder: Path = Path(), parents: tuple[Path, ...] = ()) -> list[Baseline]:
     """The baseline with this name or path. A file that gives one `method` yields one baseline per team."""

@@ -47,6 +47,7 @@ class SpecMaker:
         path = catalog.file_of(task)
         self._ppo = {f"ppo.{key}": Located(value, f"{path}, `ppo`") for key, value in task.ppo.items()}
         self._model = Located(task.model, f"{path}, `model`", path.parent)
+        self._schedule = {"schedule": Located(task.schedule, f"{path}, `schedule`")}
         team_keys.check_names(self._ppo)
         self._co_players: dict[str, CoPlayers] = {}
         self._standards: dict[tuple[int, str], Draft] = {}
@@ -77,7 +78,8 @@ class SpecMaker:
         if all(team.settings.fixed for team in resolved.values()):
             other = " Set only good.fixed or adversary.fixed." if len(resolved) > 1 else " Use `partners`."
             raise UsageError(f"{baseline.name} on {self.task.name}: `fixed` leaves no team to learn.{other}")
-        training = validate(Training, {key: layer[key] for key in Training.model_fields if key in layer})
+        chosen = {key: layer[key] for key in Training.model_fields if key in layer}
+        training = validate(Training, self._schedule | chosen)
         usual_ppo = PPO().model_dump() | {key: each.value for key, each in group(usual, "ppo").items()}
         spec = RunSpec(
             task=self.described.model_copy(update={"options": options}),
@@ -101,6 +103,20 @@ class SpecMaker:
             task = self.described.model_copy(update={"options": self._options({})})
             self._standards[key] = Draft(draft.spec.model_copy(update={"task": task}), {}, draft.uses)
         return self._standards[key]
+
+    def why_skipped(self, baseline: Baseline, spec: RunSpec) -> str | None:
+        """Why the baseline cannot apply to this task, or would only repeat the one that it builds on."""
+        if baseline.changed and not set(baseline.changed) & set(spec.learning_teams):
+            team = baseline.changed[-1]
+            return f"where the {team} team is fixed" if team in spec.teams else f"which has no {team}"
+        sizes = {team: len(agents) for team, agents in self._players(spec.task.options).agents.items()}
+        for team in spec.learning_teams:
+            method = self.plugins.load("method", baseline.teams[team].method)[0]
+            if method.lacks(sizes, team):
+                return f"where the {team} team's agents have no {method.needs}"
+        if len(spec.learning_teams) == 1 and baseline.only_adds_league:
+            return "which has no opponent that learns"
+        return None
 
     def check(self, baseline: Baseline, draft: Draft) -> None:
         """Refuse settings that are each valid, but cannot be trained together."""

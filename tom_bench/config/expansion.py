@@ -113,7 +113,7 @@ class Expansion:
         variants = set()
         for point in points:
             draft = maker.draft(baseline, layer | point)
-            if reason := _why_skipped(baseline, draft.spec):
+            if reason := maker.why_skipped(baseline, draft.spec):
                 self.notes.append(f"Skipping {baseline.name} on {draft.spec.task.name}, {reason}.")
                 continue
             self._uses[id(entry)] = Uses.of_all([draft.uses, self._uses.get(id(entry), Uses())])
@@ -145,14 +145,6 @@ def without_unused(source: str, overrides: Mapping[str, Any]) -> dict[str, Any]:
     """`overrides`, without the keys that have no effect beside the others, as in one trial of a search."""
     unused = Expansion(sweeps.load(source, overrides), strict=False).unused
     return {key: given.value for key, given in sweeps.flat(overrides).items() if key not in unused}
-
-
-def _why_skipped(baseline: Baseline, spec: RunSpec) -> str | None:
-    """A baseline whose changed team does not learn would only repeat the one that it builds on."""
-    if not baseline.changed or set(baseline.changed) & set(spec.learning_teams):
-        return None
-    team = baseline.changed[-1]
-    return f"where the {team} team is fixed" if team in spec.teams else f"which has no {team}"
 
 
 def _off_standard(standard: RunSpec, draft: Draft, varied: dict[str, str]) -> list[str]:

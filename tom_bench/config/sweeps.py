@@ -25,7 +25,7 @@ GROUPS = (*team_keys.GROUPS, "task", "evaluation", "search", "vary", "slurm")
 
 class Training(Settings):
     frames: int | None = Field(None, ge=1, le=10**12, description="Frames per run; by default the task's")
-    schedule: Schedule = Field("alternating", description="alternating or simultaneous")
+    schedule: Schedule = Field("alternating", description="alternating or simultaneous; a task may set it")
 
 
 class Keys(Training):
