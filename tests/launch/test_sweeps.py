@@ -113,7 +113,7 @@ def test_a_baseline_that_needs_an_adversary_is_skipped_without_one(expand):
 @pytest.mark.parametrize(
     ("arguments", "note"),
     [
-        ("baselines=[no_belief,positive_signalling_good]", "where the good team's agents have no teammate"),
+        ("baselines=[no_belief,positive_signalling]", "where the good team's agents have no teammate"),
         (
             "baselines=[no_belief,league] task.alone=true",
             "league on guess, which has no opponent that learns",
