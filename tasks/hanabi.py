@@ -53,15 +53,18 @@ class Hanabi(HanabiRules):
         return by_seat.roll(-seat, 1)
 
     def observation(self, agent: Agent) -> Tensor:
-        """The others' hands, what hints have said of every card, the table, and the latest move."""
+        """The others' hands, what hints say and imply of every card, the table, and the latest move."""
         options, seat = self.options, self.seat(agent)
         others = self.seats_from(seat, self.hands)[:, 1:]
         held = self.seats_from(seat, self.hands >= 0)
+        prospects = self.seats_from(seat, self.prospects()) * held.unsqueeze(-1)
         parts = [
             self.faces(others),
             self.playable(others),
             held,
             self.seats_from(seat, self.knowledge) & held.unsqueeze(-1),
+            prospects,
+            prospects == 1,
             one_hot(self.stacks, options.ranks + 1),
             self.discards / 2,
             one_hot(self.hints, options.hints + 1),

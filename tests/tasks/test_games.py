@@ -94,6 +94,21 @@ def test_a_shared_policy_has_no_output_that_is_both_a_light_and_a_guess():
     assert (first[0] & second[1]).nonzero().flatten().tolist() == [0]
 
 
+def test_a_cards_prospects_count_the_hints_the_stacks_and_the_discards():
+    simulator = Simulator(make_scenario("hanabi"), 1)
+    state = simulator.reset(keys_for(simulator, 0)).state
+    knowledge = state["task.knowledge"].clone()
+    knowledge[0, 0, 0, 1] = False  # It is red.
+    knowledge[0, 0, 1, [2, 4, 5, 6]] = False  # It is a 2.
+    discards = torch.zeros(1, 10, dtype=torch.long)
+    discards[0, 6] = 1  # A yellow 2.
+    known = {"task.knowledge": knowledge, "task.stacks": torch.tensor([[1, 0]]), "task.discards": discards}
+    simulator.load(state | known)
+    # Nine red cards are left, of which two are 2s and two are 1s. Of the three 2s left, two are red.
+    expected = torch.tensor([[[2 / 9, 2 / 9], [2 / 3, 0]], [[5 / 18, 2 / 18]] * 2])
+    torch.testing.assert_close(simulator.task.prospects()[0], expected)
+
+
 def test_hanabi_refuses_hands_that_the_deck_cannot_fill():
     with pytest.raises(UsageError, match="8 cards"):
         make_scenario("hanabi", ranks=2, players=3, hand=3)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from tom_bench.envs.actions import one_hot
-from tom_bench.envs.hanabi.rules import HanabiRules, copies
+from tom_bench.envs.hanabi.rules import HanabiRules
 
 
 def _candidates(game: HanabiRules, seat: Tensor) -> Tensor:
@@ -17,14 +17,8 @@ def _candidates(game: HanabiRules, seat: Tensor) -> Tensor:
     colours, ranks, _ = game.of_seat(game.knowledge, seat).split([options.colours, options.ranks, 2], -1)
     others = ~one_hot(seat, options.players).bool()
     in_view = (one_hot(game.hands, game.discards.shape[1]).sum(2) * others.unsqueeze(2)).sum(1)
-    in_deck = game.stacks.new_tensor(copies(options.ranks) * options.colours)
-    unseen = in_deck - in_view - game.discards - _on_stacks(game).long()
+    unseen = game.unspent() - in_view
     return (colours.unsqueeze(3) & ranks.unsqueeze(2)).flatten(2) & (unseen > 0).unsqueeze(1)
-
-
-def _on_stacks(game: HanabiRules) -> Tensor:
-    """[batch, colours * ranks] booleans."""
-    return (game.indices(game.options.ranks) < game.stacks.unsqueeze(2)).flatten(1)
 
 
 def _newest(flags: Tensor) -> Tensor:
@@ -38,7 +32,7 @@ def rule_based_move(game: HanabiRules) -> Tensor:
     candidates = _candidates(game, seat)
     fitting = game.playable(game.indices(candidates.shape[2]).repeat(len(seat), 1)).unsqueeze(1)
     surely_fits, may_fit = ~(candidates & ~fitting).any(2), (candidates & fitting).any(2)
-    useless = ~(candidates & ~_on_stacks(game).unsqueeze(1)).any(2)
+    useless = ~(candidates & ~game.on_stacks().unsqueeze(1)).any(2)
     unhinted = ~game.of_seat(game.knowledge, seat)[..., -2:].any(2)
 
     ahead, face = game.hint_in(game.move)

@@ -131,6 +131,29 @@ class HanabiRules(TurnGame):
         heights = self.stacks.gather(1, (cards // ranks).clamp(min=0).reshape(len(cards), -1))
         return (cards != NO_CARD) & (cards % ranks == heights.view(cards.shape))
 
+    def on_stacks(self) -> Tensor:
+        """[batch, colours * ranks] booleans: whether each kind of card has been played."""
+        return (self.indices(self.options.ranks) < self.stacks.unsqueeze(2)).flatten(1)
+
+    def unspent(self) -> Tensor:
+        """[batch, colours * ranks]: how many of each card are still in a hand or in the deck."""
+        rank = self.indices(self.discards.shape[1]) % self.options.ranks
+        in_game = sum(count * (rank == each) for each, count in enumerate(copies(self.options.ranks)))
+        return in_game - self.discards - self.on_stacks().long()
+
+    def prospects(self) -> Tensor:
+        """[batch, players, hand, 2]: the chance that each card is playable, and that its stack is past it.
+
+        These count only what everyone knows: the hints, the stacks and the discards.
+        """
+        options, height = self.options, self.stacks.unsqueeze(2)
+        colours, ranks, _ = self.knowledge.float().split([options.colours, options.ranks, 2], -1)
+        counts = self.unspent().float().view(-1, 1, 1, options.colours, options.ranks)
+        ways = counts * colours.unsqueeze(4) * ranks.unsqueeze(3)
+        kinds = self.indices(options.ranks) == height, self.indices(options.ranks) < height
+        found = [(ways * kind[:, None, None]).sum((3, 4)) for kind in kinds]
+        return torch.stack(found, 3) / ways.sum((3, 4)).clamp(min=1).unsqueeze(3)
+
     def allowed(self, agent: Agent) -> Tensor:
         """A player's hand is always full on its own turn, as the game ends before a second turn without."""
         options = self.options
