@@ -17,7 +17,7 @@ from tom_bench.envs.simulator import Layout
 from tom_bench.errors import UsageError
 from tom_bench.methods.base import Method
 from tom_bench.models import weights
-from tom_bench.models.distributions import NEVER, Actions, distribution
+from tom_bench.models.distributions import Actions, distribution, only_legal
 from tom_bench.models.heads import Blueprint, memory_sizes
 from tom_bench.models.per_agent import PerAgent
 from tom_bench.models.seeding import building
@@ -48,6 +48,11 @@ class Policy(TensorDictModuleBase):
             method.heads[name] = PerAgent([each.heads[name] for each in (method, *teammates)])
         written = [key for stage in self.stages for key in stage.out_keys]
         self.out_keys = list(dict.fromkeys([*written, keys.LOGITS]))
+        if method.trains_logits and keys.ACTION_VALUE in self.out_keys:
+            raise UsageError(
+                f"{method.name} trains a policy, and {self.algorithm.name} acts on action values. "
+                "Use mappo or ippo."
+            )
         read = dict.fromkeys(key for stage in self.stages for key in stage.in_keys)
         self.in_keys = [key for key in read if key not in self.out_keys or key == keys.OBSERVATION]
         self.memory_sizes = {key: size for stage in self.stages for key, size in memory_sizes(stage).items()}
@@ -127,9 +132,7 @@ class Policy(TensorDictModuleBase):
     def choose(self, data: TensorDictBase) -> TensorDictBase:
         """From the heads' outputs to the logits."""
         data = self.actor(data)
-        logits = self.algorithm.logits(data)
-        if keys.LEGAL in data and not self.plan.own.actions.continuous:
-            logits = logits.masked_fill(~data[keys.LEGAL], NEVER)
+        logits = only_legal(self.algorithm.logits(data), self.plan.own.actions, data.get(keys.LEGAL, None))
         return data.set(keys.LOGITS, logits)
 
     def distribution(self, logits: Tensor, legal: Tensor | None = None) -> Actions:
