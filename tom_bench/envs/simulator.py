@@ -149,6 +149,12 @@ class Simulator:
         self.load(state)
         return self._snapshot()
 
+    def relabel(self, state: State, symmetry: str) -> State:
+        """`state` under the task's symmetry of this name. The task is left in the result."""
+        self.load(state)
+        self.task.relabel(self.task.symmetries()[symmetry])
+        return self.contents.read(self.addresses)
+
     def _snapshot(self) -> Snapshot:
         seen = observe(self.task)
         state = self.contents.read(self.addresses)

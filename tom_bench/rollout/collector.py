@@ -9,6 +9,7 @@ from tom_bench import keys
 from tom_bench.envs.simulator import Snapshot
 from tom_bench.rollout.episodes import EpisodeLoop, Position, Step
 from tom_bench.rollout.players import Player, Tensors
+from tom_bench.rollout.relabelling import AS_PLAYED
 
 NEXT = "next_"
 """Before a key, for its value in the state that a step reached."""
@@ -36,7 +37,15 @@ def collect(
                 frame |= _ahead(players[team], team, step, wanted, episode_keys)
             frames.append(frame)
     common = _stack(shared)
-    return {team: _stack(frames) | common for team, frames in own.items()}, step.after
+    return {team: _as_played(_stack(frames) | common) for team, frames in own.items()}, step.after
+
+
+def _as_played(frames: Tensors) -> Tensors:
+    """What a relabelled player saw and did takes the place of what really happened."""
+    played = {
+        key.removeprefix(AS_PLAYED): value for key, value in frames.items() if key.startswith(AS_PLAYED)
+    }
+    return {key: value for key, value in frames.items() if not key.startswith(AS_PLAYED)} | played
 
 
 def _seen(snapshot: Snapshot, team: str) -> Tensors:
@@ -48,8 +57,11 @@ def _ahead(player: Player, team: str, step: Step, wanted: Collection[str], draw:
     """What the team would see, and what its player would make of that, if no episode had ended."""
     (reached,) = step.effect.reached
     found = _seen(reached, team)
-    if not {keys.OBSERVATION, keys.LEGAL}.issuperset(wanted):
-        found |= player.act(reached, torch.zeros_like(step.effect.done), step.after.memory[team], draw)[0]
+    if AS_PLAYED + keys.OBSERVATION in step.outputs[team] or not {keys.OBSERVATION, keys.LEGAL} >= set(
+        wanted
+    ):
+        outputs = player.act(reached, torch.zeros_like(step.effect.done), step.after.memory[team], draw)[0]
+        found = _as_played(found | outputs)
     return {NEXT + key: found[key] for key in wanted if key in found}
 
 

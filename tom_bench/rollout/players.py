@@ -67,7 +67,11 @@ class PolicyPlayer:
 
     def inputs(self, seen: Tensors, memory: Tensors) -> TensorDict:
         """A copy of `seen` and `memory`, in the shapes of `tom_bench.keys`, with the batch [runs, envs]."""
-        rows = {key: value.unsqueeze(1) if keys.is_label(key) else value for key, value in seen.items()}
+        # A label has one row for the whole team, unless each agent plays its own relabelling.
+        rows = {
+            key: value.unsqueeze(1) if keys.is_label(key) and value.dim() == 2 else value
+            for key, value in seen.items()
+        }
         rows |= memory | {keys.IS_INIT: seen[keys.IS_INIT].view(-1, 1, 1)}
         runs = self.policy.plan.runs
         return TensorDict({key: value.unflatten(0, (runs, -1)).clone() for key, value in rows.items()})

@@ -8,6 +8,7 @@ from tom_bench.config.settings import RunSpec
 from tom_bench.envs.simulator import Simulator
 from tom_bench.rollout import mixing
 from tom_bench.rollout.players import Player, PolicyPlayer
+from tom_bench.rollout.relabelling import RelabelledPlayer
 from tom_bench.rollout.saved import Guest, read_co_player, stored_guest
 from tom_bench.training import co_players
 from tom_bench.training.league import Pool
@@ -30,7 +31,7 @@ class Matchmaker:
         self.players: dict[str, Player] = {}
         """Who collects the frames to learn from, by team in the task's order."""
         self.measured: dict[str, Player] = {}
-        """Who is evaluated. Past weights, and partners whose seats are drawn, serve only training."""
+        """Who is evaluated. Past weights, relabellings and partners in drawn seats serve only training."""
         self.pools: dict[str, Pool] = {}
         self._sparring: dict[str, mixing.SharedSeats] = {}
         self._guests: dict[str, list[Guest]] = {}
@@ -45,7 +46,7 @@ class Matchmaker:
                 training = measured = company if guests else given[team]
             else:
                 measured = learning[team]
-                training = self._with_past(specs, simulator, learning[team], compiled)
+                training = self._in_training(specs, simulator, learning[team], compiled)
                 if guests:
                     training = co_players.with_partners(training, company, own.partner_seats, team, simulator)
                 if own.partner_seats:
@@ -54,20 +55,25 @@ class Matchmaker:
             if own.fixed or own.partner_seats:
                 self._guests[team] = guests
 
-    def _with_past(
+    def _in_training(
         self, specs: Sequence[RunSpec], simulator: Simulator, learner: PolicyPlayer, compiled: bool
     ) -> Player:
-        """`learner`, joined by its own past weights if its opponent trains against a league."""
+        """`learner`, relabelled if its method asks for that, and joined by its own past weights if its
+        opponent trains against a league.
+        """
         team = learner.policy.plan.team
+        host: Player = learner
+        if learner.policy.method.relabels:
+            host = RelabelledPlayer(learner, team, simulator, compiled, learner.traced)
         rivals = [specs[0].settings_of(other) for other in self.turns.teams if other != team]
         if not (rivals and rivals[0].opponents == "league"):
-            return learner
+            return host
         league, past = rivals[0].league, Policy.for_runs(specs, team, simulator.layout, simulator.device)
         stateful = not choose_mode(specs[0]).traces(team)
         self.pools[team] = Pool(learner.policy, past, league.size, self.turns.shares[team], stateful)
         seating = mixing.whole_team(1 - league.latest, past.plan.own.agents)
         guest = PolicyPlayer(past, compiled, learner.traced)
-        self._sparring[team] = mixing.SharedSeats(learner, guest, seating, "league", simulator.device)
+        self._sparring[team] = mixing.SharedSeats(host, guest, seating, "league", simulator.device)
         return self._sparring[team]
 
     def begin(self, iteration: int, seeds: Sequence[int]) -> tuple[str, ...]:
