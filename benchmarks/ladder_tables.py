@@ -1,7 +1,6 @@
 """The tables of docs/ladder.md that no single report holds. `benchmarks.publish` writes them."""
 
-from functools import cache
-
+from benchmarks.result_tables import VERDICT_NOTE, study, verdict_cell
 from tom_bench.config.settings import GOOD
 from tom_bench.results.ladder import PROBE, Ladder, mind_accuracy
 from tom_bench.results.reference import SHIPPED
@@ -9,11 +8,6 @@ from tom_bench.results.study import Study
 from tom_bench.results.table import Table, number
 from tom_bench.results.verdicts import judge
 from tom_bench.store.runs import Run, read_runs
-
-
-@cache
-def _standard() -> Study:
-    return Study.load(reference="ladder")
 
 
 def ladder_curve() -> str:
@@ -25,7 +19,7 @@ def ladder_curve() -> str:
 
 def ladder_minds() -> str:
     """The accuracy at each rung's own order: of the truth at order 1, and of false beliefs above it."""
-    ladder = Ladder.of(_standard())
+    ladder = Ladder.of(study("ladder"))
 
     def accuracy(rung, row: str) -> str:
         order = rung.orders[-1]
@@ -37,18 +31,15 @@ def ladder_minds() -> str:
 
 
 def ladder_verdicts(*pairs: str) -> str:
-    """The difference in return and the verdict on every rung, for each `BASELINE:AGAINST`."""
-    sections, rows = {section.task: section for section in _standard().sections}, []
-    for rung in Ladder.of(_standard()).rungs:
+    """The difference in score and the verdict on every rung, for each `BASELINE:AGAINST`."""
+    sections, rows = {section.task: section for section in study("ladder").sections}, []
+    for rung in Ladder.of(study("ladder")).rungs:
         found = {
             f"{one.comparison.baseline}:{one.comparison.against}": one
-            for one in judge(_standard(), sections[rung.task])
+            for one in judge(study("ladder"), sections[rung.task])
         }
-        [texts] = Table("", list(pairs), [[found[pair].difference for pair in pairs]]).text_rows()
-        rows.append(
-            [rung.task, *(f"{text}, {found[p].outcome}" for p, text in zip(pairs, texts, strict=True))]
-        )
-    return Table("", ["Task", *(pair.replace(":", " − ") for pair in pairs)], rows).markdown()
+        rows.append([rung.task, *(verdict_cell(found[pair]) for pair in pairs)])
+    return Table("", ["Task", *(pair.replace(":", " − ") for pair in pairs)], rows, VERDICT_NOTE).markdown()
 
 
 def ladder_rival() -> str:
@@ -56,7 +47,7 @@ def ladder_rival() -> str:
     search = read_runs(SHIPPED / "ladder_tuning")
     long = [run for sweep in ("ladder_long", "ladder_long_food_truck") for run in read_runs(SHIPPED / sweep)]
     rows = []
-    for rung in Ladder.of(_standard()).rungs:
+    for rung in Ladder.of(study("ladder")).rungs:
         best = max(
             (run for run in search if run.spec.task.name == rung.task), key=lambda run: run.score(GOOD)
         )

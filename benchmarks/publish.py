@@ -1,12 +1,13 @@
 """Rewrite everything in the README and the docs that comes from the shipped results or from the code.
 
-    python -m benchmarks.publish
+    python -m benchmarks.publish [PAGE ...]
 
 Each generated block stands between a line `<!-- KIND ARGUMENTS -->` and a line `<!-- end -->`, on any page.
 KIND is the name of a function in the `KINDS` of one of the modules below, and it returns the Markdown.
 """
 
 import re
+import sys
 from pathlib import Path
 
 from benchmarks import api_page, ladder_tables, reference_pages, result_tables
@@ -44,7 +45,7 @@ def regenerated(text: str) -> str:
 
 
 def main() -> None:
-    for page in PAGES:
+    for page in [Path(name).resolve() for name in sys.argv[1:]] or PAGES:
         old = page.read_text(encoding="utf-8")
         if (new := regenerated(old)) != old:
             page.write_text(new, encoding="utf-8")

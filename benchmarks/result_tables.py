@@ -2,18 +2,26 @@
 
 from functools import cache
 
+from tom_bench.results import controls as separation
 from tom_bench.results import statistics
 from tom_bench.results.contents import all_tables
 from tom_bench.results.documents import verdicts_markdown
+from tom_bench.results.inference import LEVEL, NO_VERDICT
+from tom_bench.results.samples import STRANGERS
 from tom_bench.results.study import PAPER_BASELINES, Study
 from tom_bench.results.table import Table
-from tom_bench.results.verdicts import NO_VERDICT, judge
+from tom_bench.results.verdicts import Verdict, judge
 from tom_bench.store.runs import Run
+
+EVERY_SWEEP = "all"
+VERDICT_NOTE = (
+    f"Each cell is a difference in scaled score, with its {1 - LEVEL:.0%} interval and its verdict."
+)
 
 
 @cache
 def study(sweep: str) -> Study:
-    return Study.load(reference=sweep)
+    return Study.load(with_reference=True) if sweep == EVERY_SWEEP else Study.load(reference=sweep)
 
 
 def table(sweep: str, name: str, *baselines: str) -> str:
@@ -40,18 +48,31 @@ def verdicts(sweep: str, *pairs: str) -> str:
     )
 
 
-def differences(sweep: str) -> str:
-    """Every verdict of the sweep that stands, with a row for each task or variant."""
+def differences(sweep: str, *pairs: str) -> str:
+    """The verdicts on each `BASELINE:AGAINST`, or on every comparison, with a row for each task or variant."""
     cells: dict[tuple[str, str], str] = {}
-    for section in study(sweep).sections:
-        for one in judge(study(sweep), section):
-            if one.outcome != NO_VERDICT:
-                asked, text = one.comparison, Table("", [""], [[one.difference]]).text_rows()[0][0]
-                column = f"{asked.team}: {asked.baseline} − {asked.against}"
-                cells[section.variant or section.task, column] = f"{text}, {one.outcome}"
+    whole = study(sweep)
+    several_tasks = len({section.task for section in whole.sections}) > 1
+    for section in whole.sections:
+        place = section.title if several_tasks else section.variant or section.task
+        for one in judge(whole, section):
+            asked = one.comparison
+            if one.outcome != NO_VERDICT and (not pairs or f"{asked.baseline}:{asked.against}" in pairs):
+                row = place + ", with strangers" * (one.measure == STRANGERS)
+                cells[row, f"{asked.team}: {asked.baseline} − {asked.against}"] = verdict_cell(one)
     places, columns = (dict.fromkeys(each) for each in zip(*cells, strict=True))
     rows = [[place, *(cells.get((place, column)) for column in columns)] for place in places]
-    return Table("", ["", *columns], rows).markdown()
+    return Table("", ["", *columns], rows, VERDICT_NOTE).markdown()
+
+
+def verdict_cell(verdict: Verdict) -> str:
+    [[text]] = Table("", [""], [[verdict.scaled or verdict.difference]]).text_rows()
+    return f"{text}{' in return' * (not verdict.scaled)}, {verdict.outcome}"
+
+
+def controls() -> str:
+    """Each task's two controls, and whether it separates them."""
+    return separation.table(study(EVERY_SWEEP)).markdown()
 
 
 def returns(sweep: str) -> str:
@@ -73,7 +94,9 @@ def scores(sweep: str, *teams: str) -> str:
                 section.arms[name].estimate(Run.score, team) if name in section.arms else None
                 for name in PAPER_BASELINES
             ]
-            rows.append([section.task, team, *means, max(run.score(team) for run in section.runs)])
+            scored = [score for run in section.runs if (score := run.score(team)) is not None]
+            if scored:
+                rows.append([section.task, team, *means, max(scored)])
     return Table("", ["Task", "Team", *PAPER_BASELINES, "Best run"], rows).compact().markdown()
 
 
@@ -89,4 +112,4 @@ def leaks(sweep: str, *methods: str) -> str:
     return Table("", ["Team", "Against", "Leak of first_order", "Its leak", "Difference"], rows).markdown()
 
 
-KINDS = (table, verdicts, differences, returns, scores, leaks)
+KINDS = (table, verdicts, differences, controls, returns, scores, leaks)

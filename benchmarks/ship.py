@@ -6,15 +6,19 @@
 A folder replaces the whole shipped sweep of its name. With `--replace tasks` or `--replace baselines` it
 replaces or adds only the tasks, or the baselines on each task, that it holds. Training diagnostics are left
 out, and so are all weights but those that users' runs play against.
+
+Every shipped sweep then gets the controls that its tasks declare today. With no folder, that is all it does.
 """
 
 import argparse
 from collections.abc import Callable, Hashable
 from pathlib import Path
 
+from tom_bench import catalog
 from tom_bench.errors import UsageError
 from tom_bench.results import reference
 from tom_bench.results.merging import merge
+from tom_bench.store.controls import Controls
 from tom_bench.store.folder import ANALYSIS, EPISODE, MANIFEST, POLICY, RECORD, Store, write, write_atomically
 from tom_bench.store.formats import Manifest, Metrics
 from tom_bench.store.identity import relocated, sources
@@ -135,9 +139,15 @@ def _meet_the_panel(run: Run, anchors: list[Run]) -> None:
     analysis.inputs["panel_members"] = analysis.inputs["reference_members"]
 
 
+def declared_controls(root: Path) -> dict[str, dict[str, Controls]]:
+    """The controls of a sweep's bundled tasks. Reports import no task, so they read a copy in `store.json`."""
+    tasks = sorted({run.spec.task.name for run in read_runs(root) if run.spec.task.bundled})
+    return {name: controls for name in tasks if (controls := catalog.load_task(name).controls)}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("folders", nargs="+", type=Path)
+    parser.add_argument("folders", nargs="*", type=Path)
     parser.add_argument("--into", help="the shipped sweep, if it does not have the folder's name")
     parser.add_argument("--replace", choices=UNITS, default="sweep")
     given = parser.parse_args()
@@ -146,6 +156,9 @@ def main() -> None:
     try:
         for folder in given.folders:
             print(ship(folder, given.into or folder.resolve().name, given.replace))
+        for root in reference.shipped_roots():
+            manifest = Store(root).manifest()
+            write(root / MANIFEST, manifest.model_copy(update={"controls": declared_controls(root)}))
     except UsageError as error:
         raise SystemExit(str(error)) from None
 

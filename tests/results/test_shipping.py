@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from benchmarks.ship import ship
+from benchmarks.ship import declared_controls, ship
 from tests.results.synthetic import make_run, plugin, save, sweep
 from tom_bench import UsageError, load_results
 from tom_bench.config.settings import PPO
@@ -15,6 +15,7 @@ from tom_bench.store.packed import ARCHIVE
 from tom_bench.store.runs import read_runs
 
 SEEDS = range(2)
+SWEEPS = reference.shipped_roots()
 
 
 @pytest.fixture(autouse=True)
@@ -128,3 +129,8 @@ def test_a_shipped_run_is_found_only_by_the_same_settings_and_seed(tmp_path):
     same, *others = reference.same_runs([record.spec for record, _ in asked])
     assert same.record.outcome == asked[0][0].outcome and same.shipped
     assert others == [None] * 3
+
+
+@pytest.mark.parametrize("root", SWEEPS, ids=lambda root: root.name)
+def test_a_shipped_sweep_has_the_controls_that_its_tasks_declare(root):
+    assert Store(root).manifest().controls == declared_controls(root), "Run: python -m benchmarks.ship"
