@@ -15,7 +15,7 @@ from tom_bench.store.runs import Run
 
 EVERY_SWEEP = "all"
 VERDICT_NOTE = (
-    f"Each cell is a difference in scaled score, with its {1 - LEVEL:.0%} interval and its verdict."
+    f"Each cell is a difference in scaled score, with its {1 - LEVEL:.0%} interval and verdict."
 )
 
 
@@ -49,7 +49,7 @@ def verdicts(sweep: str, *pairs: str) -> str:
 
 
 def differences(sweep: str, *pairs: str) -> str:
-    """The verdicts on each `BASELINE:AGAINST`, or on every comparison, with a row for each task or variant."""
+    """The verdicts on each `BASELINE:AGAINST`, or on every comparison, by task or variant."""
     cells: dict[tuple[str, str], str] = {}
     whole = study(sweep)
     several_tasks = len({section.task for section in whole.sections}) > 1

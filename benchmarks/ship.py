@@ -140,7 +140,7 @@ def _meet_the_panel(run: Run, anchors: list[Run]) -> None:
 
 
 def declared_controls(root: Path) -> dict[str, dict[str, Controls]]:
-    """The controls of a sweep's bundled tasks. Reports import no task, so they read a copy in `store.json`."""
+    """The controls of a sweep's bundled tasks. Reports import no task, so `store.json` has a copy."""
     tasks = sorted({run.spec.task.name for run in read_runs(root) if run.spec.task.bundled})
     return {name: controls for name in tasks if (controls := catalog.load_task(name).controls)}
 
