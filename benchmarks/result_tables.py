@@ -14,9 +14,7 @@ from tom_bench.results.verdicts import Verdict, judge
 from tom_bench.store.runs import Run
 
 EVERY_SWEEP = "all"
-VERDICT_NOTE = (
-    f"Each cell is a difference in scaled score, with its {1 - LEVEL:.0%} interval and verdict."
-)
+VERDICT_NOTE = f"Each cell is a difference in scaled score, with its {1 - LEVEL:.0%} interval and verdict."
 
 
 @cache
