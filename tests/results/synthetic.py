@@ -119,8 +119,10 @@ def make_run(baseline="first_order", seed=0, task="physical_deception", effect=0
     return record, analysis
 
 
-def save(root, runs, comparisons=COMPARISONS, diagnostics=()):
+def save(root, runs, comparisons=COMPARISONS, diagnostics=(), controls=None):
+    """`controls` maps a task's name to the good team's `Controls`."""
     manifest = Manifest(sweeps=["made_up"], comparisons=comparisons, diagnostics=list(diagnostics))
+    manifest.controls = {task: {"good": each} for task, each in (controls or {}).items()}
     files = {root / store.MANIFEST: manifest}
     for record, analysis in runs:
         folder = store.Store(root).folder(record.spec)

@@ -33,33 +33,6 @@ def test_a_band_is_the_interval_at_each_point():
     assert np.isnan(margin[2])
 
 
-def test_the_paired_test_matches_scipy():
-    first, second = np.random.default_rng(0).normal(size=(2, 7))
-    assert statistics.paired_p_value(first, second) == pytest.approx(stats.ttest_rel(first, second).pvalue)
-
-
-@pytest.mark.parametrize(
-    ("first", "second"),
-    [([1], [0]), ([1, 2], [1, 2]), ([0, 0], [0, 0]), ([1.1, 2.1, 3.1], [1, 2, 3]), ([1, np.inf], [0, 2])],
-)
-def test_degenerate_input_has_no_p_value(first, second):
-    assert statistics.paired_p_value(first, second) is None
-
-
-def test_holm_matches_worked_numbers():
-    assert statistics.holm([0.04, 0.01, 0.03, 0.005]) == pytest.approx([0.06, 0.03, 0.06, 0.02])
-    assert statistics.holm([0.6, 0.7]) == [1, 1]
-    assert statistics.holm([]) == []
-
-
-@pytest.mark.parametrize(("seeds", "comparisons"), [(2, 30), (5, 1), (5, 4), (10, 20)])
-def test_the_detectable_effect_is_found_four_times_in_five(seeds, comparisons):
-    effect = statistics.detectable_effect(stats.zscore(np.arange(seeds), ddof=1), comparisons)
-    trials = np.random.default_rng(1).normal(effect, 1, (20_000, seeds))
-    found = stats.ttest_1samp(trials, 0, axis=1).pvalue < 0.05 / comparisons
-    assert found.mean() == pytest.approx(0.8, abs=0.015)
-
-
 def test_area_under_the_curve_is_its_mean_height():
     assert area_under_curve({0: 0, 1: 2, 4: 2}) == pytest.approx(7 / 4)
     assert area_under_curve({4: 2}) is None

@@ -32,26 +32,26 @@ class Sample:
 
     values: Array
     """[seeds]: values that can be treated as independent, and whose mean is the baseline's."""
-    least_variance: float = 0.0
-    """Of that mean, where more is known of it than `values` show."""
+    added_variance: float = 0.0
+    """Uncertainty of that mean which `values` do not show."""
 
     @classmethod
     def of(cls, values: ArrayLike) -> "Sample":
         return cls(np.asarray(values, dtype=float))
 
     @classmethod
-    def of_pairings(cls, means: ArrayLike, variance: float = 0.0, pairings: float = 1) -> "Sample":
-        """From each seed's mean [seeds] over its pairings with the others, of which there are `pairings`.
+    def of_pairings(cls, means: ArrayLike, variance: float = 0.0) -> "Sample":
+        """From each seed's mean [seeds] over its pairings with the other seeds.
 
         Every pairing counts for two seeds, so the means themselves would give too narrow an interval, and
         the values are the jackknife's. Where seeds split evenly between two conventions even those are all
-        equal, so the `variance` among one seed's pairings sets a floor. Two seeds give only one value.
+        equal, so the `variance` among one seed's pairings is counted too. Two seeds give only one value.
         """
         each = np.asarray(means, dtype=float)
         overall, seeds = each.mean(), len(each)
         if seeds < 3:
             return cls.of([overall])
-        return cls(overall + 2 * (seeds - 1) / (seeds - 2) * (each - overall), variance / pairings)
+        return cls(overall + 2 * (seeds - 1) / (seeds - 2) * (each - overall), variance / seeds)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -59,7 +59,7 @@ class Sample:
     @property
     def variance(self) -> float:
         """Of the mean."""
-        return max(float(self.values.var(ddof=1)) / len(self), self.least_variance)
+        return float(self.values.var(ddof=1)) / len(self) + self.added_variance
 
     def estimate(self) -> Estimate:
         """The mean, with its 95% Student-t interval."""
@@ -79,7 +79,7 @@ def compare(first: Sample, second: Sample, margin: float = 0.0) -> tuple[str, Es
     difference = Estimate.around(gap, half_width, seeds)
     if seeds < FEWEST_SEEDS:
         return UNDECIDED, difference
-    if abs(gap) + half_width <= max(margin, rounding):
+    if abs(gap) + half_width <= max(margin - rounding, rounding):
         return SAME, difference
     if abs(gap) - half_width > rounding:
         return BETTER if gap > 0 else WORSE, difference

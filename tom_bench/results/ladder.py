@@ -56,7 +56,7 @@ class Ladder:
     levels: dict[str, list[Rung]]
     """By task, the lowest orders of belief first: each difficulty that was run, the lowest first."""
     rows: list[str]
-    """The baselines, the lowest mean score first."""
+    """The baselines, the lowest mean score first, and then the diagnostics."""
 
     @classmethod
     def of(cls, study: Study) -> "Ladder | None":
@@ -85,7 +85,8 @@ class Ladder:
         for rung in ladder.rungs:
             for row, arm in rung.arms.items():
                 scored[row] += arm.runs
-        ladder.rows = sorted(scored, key=lambda row: _mean_score(scored[row]))
+        diagnostics = {row for rung in rungs.values() for row, arm in rung.arms.items() if arm.diagnostic}
+        ladder.rows = sorted(scored, key=lambda row: (row in diagnostics, _mean_score(scored[row])))
         return ladder
 
     @property

@@ -34,9 +34,7 @@ def with_strangers(arm: Arm, team: str) -> Sample | None:
         return None
     means = [analysis.with_strangers[team] for analysis in met]
     rows = [list(analysis.stranger_returns.values()) for analysis in met]
-    if spreads := [variance(row) for row in rows if len(row) > 1]:
-        return Sample.of_pairings(means, fmean(spreads), sum(map(len, rows)) / 2)
-    return Sample.of_pairings(means)
+    return Sample.of_pairings(means, fmean([variance(row) for row in rows if len(row) > 1] or [0]))
 
 
 def scores(arm: Arm, team: str, measure: str = OWN_PARTNER) -> Sample | None:
@@ -48,7 +46,7 @@ def scores(arm: Arm, team: str, measure: str = OWN_PARTNER) -> Sample | None:
     if returns is None or bounds is None:
         return None
     floor, span = bounds
-    return Sample((returns.values - floor) / span, returns.least_variance / span**2)
+    return Sample((returns.values - floor) / span, returns.added_variance / span**2)
 
 
 def against_one_panel(first: Arm, second: Arm, team: str) -> list[dict[int, float]]:

@@ -153,8 +153,7 @@ class Study:
 def unequal_training(first: Run, second: Run) -> list[str]:
     """Each setting of training, the method's apart, in which two runs differ, with its two values."""
     if first.record.elsewhere or second.record.elsewhere:
-        # Of a policy that was trained elsewhere, only the frames are known.
-        return differences(*map(_stated_training, (first, second)))
+        return differences(*map(stated_training, (first, second)))
     both = first.training_settings, second.training_settings
     # A team has keys of its own only where it departs from the run's settings, or from the defaults.
     keys = [key for key in both[0] | both[1] if " " not in key or all(key in each for each in both)]
@@ -169,7 +168,8 @@ def unequal_training(first: Run, second: Run) -> list[str]:
     return differences(ours, theirs)
 
 
-def _stated_training(run: Run) -> dict[str, object]:
+def stated_training(run: Run) -> dict[str, object]:
+    """All that can be compared with a policy that was trained elsewhere."""
     if run.record.elsewhere:
         return {"trainer": "elsewhere", "frames": run.record.outcome.frames or "not stated"}
     return {"trainer": "tom-bench", "frames": run.spec.frames}
@@ -198,7 +198,10 @@ def _order_panels(runs: list[Run]) -> None:
 
 
 def _stands_in(guest: Run, host: Run) -> bool:
-    """Whether `guest` belongs in `host`'s variant, having none of the method options that set it apart."""
+    """Whether the run `guest` may be shown under the variant of the run `host`.
+
+    It may if it is a shipped run, or if its method lacks the options that set that variant apart.
+    """
     if guest.task_settings != host.task_settings:
         return False
     trained_alike = guest.training_settings == host.training_settings
@@ -215,7 +218,7 @@ def _sections(arms: list[Arm]) -> list[Section]:
     for (task, variant), own in hosts.items():
         members = {arm.label: arm for arm in own}
         for arm in sorted(arms, key=lambda arm: -len(arm.first.spec.variant)):
-            if arm.label not in members and _stands_in(arm.first, own[0].first):
+            if arm.label not in members and any(_stands_in(arm.first, each.first) for each in own):
                 members[arm.label] = arm
                 guests.add(arm)
         ordered = sorted(members.values(), key=lambda arm: baseline_order(arm.first))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from tom_bench.config.settings import ADVERSARY, GOOD
 from tom_bench.results import samples
 from tom_bench.results.inference import MARGIN
-from tom_bench.results.study import PAPER_BASELINES, Arm, Section, Study, unequal_training
+from tom_bench.results.study import PAPER_BASELINES, Arm, Section, Study, stated_training, unequal_training
 from tom_bench.results.table import Cell, Table
 from tom_bench.results.verdicts import Verdict
 from tom_bench.store.runs import ANCHOR, Run
@@ -60,13 +60,14 @@ def panel_note(section: Section) -> str:
             met[team].add(next(iter(panels)))
     if not met:
         return "No run has been evaluated against a panel."
-    name = next((run.analysis.panel_name for run in section.runs if run.analysis.panel), "")
-    note = f"Panel: {name}." if name else ""
-    if any(run.analysis.reference_panel and not run.shipped for run in section.runs):
-        note = f"Panel: the shipped {ANCHOR} opponents of other seeds."
+    names = (run.analysis.panel_name for run in section.runs if run.analysis.panel)
+    note = f"Panel: {next(names, f'the {ANCHOR} opponents of other seeds')}."
+    shipped = {run.analysis.inputs.get("reference_members") for run in section.runs}
+    if any(members & shipped for members in met.values()):
+        note += " These opponents are the shipped ones."
     if any(len(members) > 1 for members in met.values()):
         note += " The runs met different panels, so their panel returns are not all comparable."
-    return note.strip()
+    return note
 
 
 def returns(section: Section) -> Table:
@@ -152,7 +153,8 @@ def settings(section: Section) -> Table:
     holders: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for label, arm in section.arms.items():
         seeds = ", ".join(str(run.spec.seed) for run in arm.runs)
-        for key, value in ({"seeds": seeds} | arm.first.settings).items():
+        known = arm.first.task_settings | stated_training(arm.first) if arm.elsewhere else arm.first.settings
+        for key, value in ({"seeds": seeds} | known).items():
             holders[key][str(value)].append(label)
     rows: list[list[Cell]] = [
         [key, value, "all" if len(labels) == len(section.arms) else ", ".join(labels)]

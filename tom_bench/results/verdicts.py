@@ -21,7 +21,6 @@ from tom_bench.results.study import Arm, Section, Study, unequal_training
 from tom_bench.results.table import csv_text, number
 from tom_bench.store.formats import Comparison
 from tom_bench.store.runs import ANCHOR
-from tom_bench.text import counted
 
 REFERENCE_ANCHOR = f"{ANCHOR} (reference)"
 
@@ -81,10 +80,10 @@ def questions(study: Study, section: Section) -> list[Comparison]:
     """The declared comparisons that concern this section, then its baselines against the reference."""
     asked = {}
     for comparison in study.comparisons:
-        if comparison.baseline in section.arms and comparison.team in section.teams:
-            against, shipped = comparison.against, f"{comparison.against} (reference)"
-            against = shipped if against not in section.arms and shipped in section.arms else against
-            asked[comparison.team, comparison.baseline, against] = comparison.question
+        baseline, against = (_label(section, name) for name in (comparison.baseline, comparison.against))
+        own = comparison.baseline in section.arms or comparison.against in section.arms
+        if own and baseline in section.arms and comparison.team in section.teams:
+            asked[comparison.team, baseline, against] = comparison.question
     mentioned = {ANCHOR, *(name for _, *names in asked for name in names)}
     for label, arm in section.arms.items():
         if arm.first.reference or arm.diagnostic:
@@ -98,6 +97,12 @@ def questions(study: Study, section: Section) -> list[Comparison]:
         for (team, baseline, against), question in asked.items()
         if team in section.arms[baseline].first.spec.learning_teams
     ]
+
+
+def _label(section: Section, baseline: str) -> str:
+    """The shipped runs of a baseline take its place where the user has none."""
+    shipped = f"{baseline} (reference)"
+    return shipped if baseline not in section.arms and shipped in section.arms else baseline
 
 
 def judge(study: Study, section: Section) -> list[Verdict]:
@@ -139,6 +144,10 @@ def verdict_on(section: Section, comparison: Comparison, measure: str) -> Verdic
         verdict.scaled = verdict.difference.divided_by(span) if span else None
         if verdict.outcome == UNDECIDED and verdict.difference.seeds < FEWEST_SEEDS:
             verdict.obstacle = f"It takes {FEWEST_SEEDS} seeds of each to decide."
+        if verdict.outcome == SAME and span and not any(samples.solvers(arm, team) for arm in arms):
+            verdict.caveats.append(
+                "No seed of either solved the task, so a rare success may have been missed."
+            )
     if verdict.outcome == NO_VERDICT:
         verdict.obstacle = _why_no_verdict(first, second, team, measure)
     return verdict
@@ -189,8 +198,8 @@ def _caveats(arm: Arm, used: set[int], compared: bool) -> list[str]:
 def false_verdicts(verdicts: Iterable[Verdict]) -> str:
     """How many false verdicts a report of this size should expect. Empty if it could have none."""
     tested = sum(1 for each in verdicts if each.difference and each.difference.seeds >= FEWEST_SEEDS)
-    expected = f"of {counted(tested, 'verdict')}, expect at most {tested * LEVEL:.2f} false better or worse"
-    return f"Each is tested at level {LEVEL}: {expected}." * bool(tested)
+    expected = f"of these {tested}, expect at most {tested * LEVEL:.2f} to be a false better or worse"
+    return f"Each verdict is tested at level {LEVEL}: {expected}." * bool(tested)
 
 
 def verdicts_csv(verdicts: Mapping[Section, list[Verdict]]) -> str:
