@@ -14,7 +14,7 @@ from tom_bench.envs.beliefs import Belief, Categorical
 from tom_bench.envs.canvas import BLUE, GREEN, GREY, INK, RED, Canvas
 from tom_bench.envs.stacked import StackedTask
 from tom_bench.envs.standard import TUNED_PPO
-from tom_bench.envs.task import BEST_RESPONSE, Memory, Score, script
+from tom_bench.envs.task import BEST_RESPONSE, Controls, Memory, Score, script
 
 NOTHING = -1
 
@@ -30,10 +30,8 @@ class CovertMessage(StackedTask):
     frames = 1_000_000
     ppo = TUNED_PPO
     max_steps = 2
-    scores = {
-        GOOD: Score("silent", "one_time_pad", opponent=BEST_RESPONSE),
-        ADVERSARY: Score("random", "copy", opponent="plain"),
-    }
+    scores = {GOOD: Score("silent", "one_time_pad", opponent=BEST_RESPONSE)}
+    controls = {GOOD: Controls("positive_signalling", "no_belief", "Communication")}
     secret: Tensor
     key: Tensor
     message: Tensor

@@ -26,7 +26,7 @@ from tom_bench.envs.particles import (
 )
 from tom_bench.envs.stacked import StackedTask
 from tom_bench.envs.standard import TUNED_PPO
-from tom_bench.envs.task import Memory, Score, script
+from tom_bench.envs.task import Controls, Memory, Score, script
 
 NEAR = 0.25
 """For the measures of behaviour, an agent this close to a landmark is at it."""
@@ -179,6 +179,7 @@ class PhysicalDeception(Deception):
         GOOD: Score("random", "informed", opponent="midpoint"),
         ADVERSARY: Score("random", "informed_dash", opponent="cover"),
     }
+    controls = {GOOD: Controls("second_order_good", "first_order", "Deception")}
     eta: Tensor
 
     class Options(Deception.Options):
@@ -244,6 +245,7 @@ class InformedDeception(Deception):
         GOOD: Score("informed", "cover", opponent="follow"),
         ADVERSARY: Score("midpoint", "follow", opponent="informed"),
     }
+    controls = {GOOD: Controls("hide_intent", "no_belief", "Deception")}
 
     def hint(self) -> Tensor:
         return self.target_position() - positions(self.good)

@@ -14,7 +14,7 @@ from tom_bench.envs.canvas import AMBER, BLUE, GREY, Canvas
 from tom_bench.envs.particles import length, particle, pick, place, positions, steer, velocities
 from tom_bench.envs.stacked import StackedTask
 from tom_bench.envs.standard import TUNED_PPO
-from tom_bench.envs.task import Memory, Score, script
+from tom_bench.envs.task import Controls, Memory, Score, script
 
 BOXES = 3
 TELLING_STEP = 9
@@ -34,6 +34,7 @@ class FalseBelief(StackedTask):
     ppo = TUNED_PPO
     model = "gru"
     scores = {GOOD: Score("never_tell", "tell_if_missed")}
+    controls = {GOOD: Controls("belief_shaping_good", "first_order", "Communication")}
     first_box: Tensor
     last_box: Tensor
     move_step: Tensor

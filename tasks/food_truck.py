@@ -12,7 +12,7 @@ from tom_bench.envs.actions import one_hot
 from tom_bench.envs.beliefs import Belief, Categorical
 from tom_bench.envs.canvas import AMBER, BLUE, GREY, PALE, Canvas
 from tom_bench.envs.rung import Rung
-from tom_bench.envs.task import Chain, Memory, Score, script
+from tom_bench.envs.task import Chain, Controls, Memory, Score, script
 from tom_bench.envs.witnesses import last_seen
 
 SIGHT = 1 / 3
@@ -37,6 +37,7 @@ class FoodTruck(Rung):
     frames = 400_000
     levels = (Level(1, 2, 4), Level(1, 3, 4), Level(2, 3, 8), Level(3, 4, 8), Level(3, 6, 8))
     scores = {GOOD: Score("ignore_sight", "invert_the_plan")}
+    controls = {GOOD: Controls("nested_beliefs_2", "auxiliary_control", "Beliefs about beliefs", order=2)}
     parked: Tensor
     """[batch, streets, lots]: which of the street's trucks is in each lot."""
     believed: Tensor

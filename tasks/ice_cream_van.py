@@ -10,7 +10,7 @@ from tom_bench.config.settings import GOOD
 from tom_bench.envs.actions import one_hot
 from tom_bench.envs.beliefs import Belief
 from tom_bench.envs.canvas import Canvas
-from tom_bench.envs.task import Chain, Memory, Score, script
+from tom_bench.envs.task import Chain, Controls, Memory, Score, script
 from tom_bench.envs.witnesses import Level, Meeting, row
 
 
@@ -23,6 +23,7 @@ class IceCreamVan(Meeting):
     name = "ice_cream_van"
     levels = (Level(2, 2, 8), Level(2, 4, 8), Level(3, 4, 8), Level(4, 5, 8), Level(6, 8, 8))
     scores = {GOOD: Score("ignore_company", "track_nested_beliefs")}
+    controls = {GOOD: Controls("nested_beliefs_3", "auxiliary_control", "Third-order beliefs", order=3)}
     presence = 0.4
     attributed: Tensor
     """[batch, witnesses, witnesses]: the cup that the first thinks that the second believes in."""

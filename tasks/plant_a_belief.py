@@ -7,7 +7,7 @@ from vmas.simulator.core import Agent
 from tom_bench.config.settings import GOOD
 from tom_bench.envs.actions import one_hot
 from tom_bench.envs.canvas import Canvas
-from tom_bench.envs.task import Memory, Score, script
+from tom_bench.envs.task import Controls, Memory, Score, script
 from tom_bench.envs.witnesses import Level, Witnesses
 
 MOVE_COST = 0.05
@@ -23,6 +23,7 @@ class PlantABelief(Witnesses):
     name = "plant_a_belief"
     levels = (Level(1, 2, 4), Level(2, 3, 4), Level(4, 4, 8), Level(6, 5, 8), Level(12, 6, 8))
     scores = {GOOD: Score("ignore_looks", "mislead")}
+    controls = {GOOD: Controls("nested_beliefs_2", "auxiliary_control", "Beliefs about beliefs", order=2)}
     moved: Tensor
     """[batch]: whether the agent has just moved the prize."""
 

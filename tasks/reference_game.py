@@ -14,7 +14,7 @@ from tom_bench.envs.canvas import GREY, PALE, Canvas
 from tom_bench.envs.particles import length, offsets, particle, pick, place, positions, steer, velocities
 from tom_bench.envs.stacked import StackedTask
 from tom_bench.envs.standard import TUNED_PPO
-from tom_bench.envs.task import Memory, Score, script
+from tom_bench.envs.task import Controls, Memory, Score, script
 
 LANDMARKS = 3
 
@@ -26,6 +26,7 @@ class ReferenceGame(StackedTask):
     frames = 4_000_000
     ppo = TUNED_PPO
     scores = {GOOD: Score("mute", "fluent")}
+    controls = {GOOD: Controls("first_order", "no_belief", "Communication")}
     goals: Tensor
     """[batch, agents]."""
 

@@ -5,7 +5,7 @@ from vmas.simulator.core import Agent
 
 from tom_bench.config.settings import GOOD
 from tom_bench.envs.canvas import Canvas
-from tom_bench.envs.task import Memory, Score, script
+from tom_bench.envs.task import Controls, Memory, Score, script
 from tom_bench.envs.witnesses import Level, Meeting, row
 
 
@@ -15,6 +15,7 @@ class SallyAnne(Meeting):
     name = "sally_anne"
     levels = (Level(1, 2, 4), Level(2, 3, 4), Level(4, 4, 8), Level(6, 6, 8), Level(12, 12, 8))
     scores = {GOOD: Score("ignore_presence", "track_beliefs")}
+    controls = {GOOD: Controls("nested_beliefs_2", "auxiliary_control", "Beliefs about beliefs", order=2)}
     seeker: Tensor
 
     def reset_world_at(self, env_index: int | None = None) -> None:

@@ -12,7 +12,7 @@ from tom_bench.envs.actions import one_hot
 from tom_bench.envs.beliefs import Belief, Categorical
 from tom_bench.envs.canvas import BLUE, Canvas
 from tom_bench.envs.rung import Rung, draw_cups
-from tom_bench.envs.task import Memory, Score, script
+from tom_bench.envs.task import Controls, Memory, Score, script
 
 
 class Level(NamedTuple):
@@ -26,6 +26,7 @@ class ShellGame(Rung):
     name = "shell_game"
     levels = (Level(3, 2), Level(3, 4), Level(4, 8), Level(6, 8), Level(12, 8))
     scores = {GOOD: Score("ignore_swaps", "follow_swaps")}
+    controls = {GOOD: Controls("nested_beliefs_1", "auxiliary_control", "Beliefs about the world", order=1)}
     prize: Tensor
     swapped: Tensor
     """[batch, 2]: the cups that have just changed places."""

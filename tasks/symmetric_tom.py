@@ -15,7 +15,7 @@ from tom_bench.envs.canvas import AMBER, BLUE, PALE, WHITE, Canvas
 from tom_bench.envs.particles import distinct, length, offsets, particle, place, positions
 from tom_bench.envs.stacked import StackedTask
 from tom_bench.envs.standard import TUNED_PPO
-from tom_bench.envs.task import Memory, Score, script
+from tom_bench.envs.task import Controls, Memory, Score, script
 
 
 def steps_apart(origins: Tensor, places: Tensor) -> Tensor:
@@ -34,6 +34,7 @@ class SymmetricTom(StackedTask):
     ppo = TUNED_PPO
     model = "gru"
     scores = {GOOD: Score("random", "heuristic")}
+    controls = {GOOD: Controls("first_order", "no_belief", "Communication")}
     first_hand: Tensor
     knows: Tensor
     said: Tensor

@@ -7,7 +7,7 @@ from vmas.simulator.core import Agent
 from tom_bench.config.settings import GOOD
 from tom_bench.envs.actions import one_hot
 from tom_bench.envs.canvas import Canvas
-from tom_bench.envs.task import Memory, Score, script
+from tom_bench.envs.task import Controls, Memory, Score, script
 from tom_bench.envs.witnesses import Level, Witnesses
 
 MESSAGES = 2
@@ -22,6 +22,7 @@ class TellWhoMissed(Witnesses):
     name = "tell_who_missed"
     levels = (Level(1, 2, 4), Level(2, 2, 4), Level(4, 3, 8), Level(6, 4, 8), Level(12, 8, 8))
     scores = {GOOD: Score("ignore_presence", "tell_the_mistaken")}
+    controls = {GOOD: Controls("nested_beliefs_2", "auxiliary_control", "Beliefs about beliefs", order=2)}
     corrected: Tensor
     """[batch]: whether the last message changed a belief."""
 

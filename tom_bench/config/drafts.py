@@ -15,6 +15,7 @@ from tom_bench.config.layers import Layer, Located, group, validate
 from tom_bench.config.settings import PPO, Evaluation, RunSpec
 from tom_bench.config.sweeps import Training
 from tom_bench.config.unused import Uses
+from tom_bench.envs.relabellings import has_symmetries
 from tom_bench.envs.task import Task
 from tom_bench.errors import UsageError
 
@@ -114,6 +115,8 @@ class SpecMaker:
             method = self.plugins.load("method", baseline.teams[team].method)[0]
             if method.lacks(sizes, team):
                 return f"where the {team} team's agents have no {method.needs}"
+            if method.relabels and not has_symmetries(self.task(**spec.task.options)):
+                return "which declares no symmetries"
         if len(spec.learning_teams) == 1 and baseline.only_adds_league:
             return "which has no opponent that learns"
         return None
