@@ -36,7 +36,8 @@ def test_separation_is_measured_from_the_runs(tmp_path, gap, seeds, mark):
 
 def test_the_shipped_runs_answer_only_where_the_users_cannot(tmp_path, shipped):
     save(shipped / "standard", runs(5), [], controls={TASK: CONTROLS})
-    for name, own in (("absent", runs(0, baselines=["mine"])), ("few", runs(0, 3))):
+    unequal = runs(0, baselines=["able"]) + sweep(["unable"], task=TASK, frames=10)
+    for name, own in (("absent", runs(0, baselines=["mine"])), ("few", runs(0, 3)), ("unequal", unequal)):
         found = separation(save(tmp_path / name, own, []))
         assert (found.separates, found.shipped, found.controls) == (True, True, CONTROLS)
     assert separation(save(tmp_path / "enough", runs(0), [])).mark == "does not separate"

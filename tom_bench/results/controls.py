@@ -27,7 +27,7 @@ class Separation:
     """The one on which the controls are compared, and which the overall score takes from this task."""
     controls: Controls | None = None
     verdict: Verdict | None = None
-    """None unless there are enough seeds of both controls."""
+    """None unless there are enough seeds of both controls, trained with equal settings."""
     shipped: bool = False
     """Whether the verdict comes from the shipped runs."""
 
@@ -43,7 +43,7 @@ class Separation:
 
 
 def separation(study: Study, section: Section, team: str) -> Separation:
-    """From the section's own runs of the controls or, if those are too few, from the shipped ones."""
+    """From the section's own runs of the controls or, if those cannot answer, from the shipped ones."""
     example = section.runs[0]
     manifests = chain(study.manifests, (Store(root).manifest() for root in _shipped_roots(example)))
     declared = next((each.controls[section.task] for each in manifests if section.task in each.controls), {})
@@ -51,16 +51,18 @@ def separation(study: Study, section: Section, team: str) -> Separation:
         return Separation(samples.measures_of(section)[0])
     measure = samples.STRANGERS if controls.strangers else samples.measures_of(section)[0]
     asked = Comparison(team=team, baseline=controls.positive, against=controls.negative)
-    if _has_enough_seeds(verdict := verdict_on(section, asked, measure)):
+    if _is_a_fair_test(verdict := verdict_on(section, asked, measure)):
         return Separation(measure, controls, verdict, section.arms[controls.positive].first.shipped)
     for shipped in _shipped_sections(example, controls):
-        if _has_enough_seeds(verdict := verdict_on(shipped, asked, measure)):
+        if _is_a_fair_test(verdict := verdict_on(shipped, asked, measure)):
             return Separation(measure, controls, verdict, shipped=True)
     return Separation(measure, controls)
 
 
-def _has_enough_seeds(verdict: Verdict) -> bool:
-    return verdict.difference is not None and verdict.difference.seeds >= FEWEST_SEEDS
+def _is_a_fair_test(verdict: Verdict) -> bool:
+    """A gap that unequal settings could have made says nothing of the task."""
+    seeds = verdict.difference.seeds if verdict.difference else 0
+    return seeds >= FEWEST_SEEDS and not verdict.unequal
 
 
 def _shipped_roots(example: Run) -> Iterator[Path]:
@@ -93,7 +95,9 @@ def table(study: Study) -> Table | None:
     for section in study.sections:
         for team in section.teams:
             found = separation(study, section, team)
-            if controls := found.controls:
+            # A variant is listed only if it has its own runs of the controls.
+            tested_here = found.verdict and found.verdict.comparison.baseline in section.arms
+            if (controls := found.controls) and (tested_here or not section.variant):
                 names = controls.ability, controls.positive, controls.negative, found.measure
                 gap = found.verdict.scaled if found.verdict else None
                 source = ("shipped" if found.shipped else "yours") if found.verdict and study.roots else None
