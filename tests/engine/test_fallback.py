@@ -106,7 +106,9 @@ def test_a_function_that_cannot_be_traced_is_not_blamed_on_the_machine(lines):
 
 @pytest.mark.skipif(not find_spec("halide"), reason="Halide has no wheel for this platform")
 @pytest.mark.parametrize("fault", ["import", "symbol", None])
-def test_an_unusable_halide(lines, monkeypatch, fault):
+def test_an_unusable_halide(lines, monkeypatch, tmp_path, fault):
+    monkeypatch.setenv("TOM_BENCH_CACHE", str(tmp_path))
+    monkeypatch.setenv("CXX", "absent")
     if fault == "import":
         monkeypatch.delitem(sys.modules, "tom_bench.kernels.halide_build", raising=False)
         monkeypatch.setitem(sys.modules, "halide", None)

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from tests.engine.specs import spec, trained, weights
-from tom_bench.kernels import cpu
+from tom_bench.kernels import cpu, libraries
 from tom_bench.models.layers import GRU, MLP
 from tom_bench.tracing.graphs import flatten, trace
 from tom_bench.training.trainer import Trainer
@@ -23,6 +23,7 @@ pytestmark = pytest.mark.skipif(not find_spec("halide"), reason="Halide has no w
 def fuse_at_every_size_and_check_bounds(monkeypatch):
     monkeypatch.setattr(cpu, "WORTH_A_KERNEL", 0)
     monkeypatch.setattr(cpu, "_kernels", {})
+    monkeypatch.setattr(libraries, "_definitions", partial(list, [*libraries._definitions(), "checked"]))
     monkeypatch.setattr("tom_bench.kernels.halide_build._UNCHECKED", [])
     torch.manual_seed(0)
 
@@ -98,6 +99,7 @@ def results_on(cores):
     from tom_bench.kernels import halide_build, halide_products
 
     cpu.WORTH_A_KERNEL, halide_products._WORTH_THREADS, halide_build._UNCHECKED = 0, 0, []
+    libraries._definitions().append("always threaded")
     cpu.use_cores(cores)
     results = []
     for seed in range(4):

@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
+from torch.utils._python_dispatch import _disable_current_modes
 
+from tom_bench.kernels import libraries
 from tom_bench.tracing import fallback
 from tom_bench.tracing.graphs import is_tracing
 
@@ -43,11 +44,12 @@ def has_halide() -> bool:
 
 
 def _try_halide() -> None:
-    from tom_bench.kernels.halide_build import build, doubled
-
-    given, made = np.ones((1, 1, 2), np.float32), np.zeros((1, 1, 2), np.float32)
-    build(doubled, [given], [made])(given, made)
-    if (made != 2).any():
+    # It is first needed inside a trace, which must not record this.
+    with _disable_current_modes(), torch._C.DisableTorchFunction():
+        given, made = (torch.ones(1, 1, 2, dtype=torch.float32, device="cpu") for _ in range(2))
+        _build("halide_build.doubled", [given], [made], ())(given, made)
+        right = made.tolist() == [[[2, 2]]]
+    if not right:
         raise ArithmeticError("its kernels give wrong results")
 
 
@@ -68,18 +70,34 @@ def empty(like: Tensor, shape: Sequence[int], by_sample: bool) -> Tensor:
     return like.new_empty(shape[0], *shape[2:], shape[1]).movedim(-1, 1)
 
 
-def arrays(tensors: Sequence[Tensor]) -> list[np.ndarray]:
-    return list(map(Tensor.numpy, tensors))
-
-
-def kernel(name: str, given: list[np.ndarray], made: list[np.ndarray], *options: bool) -> Callable[..., None]:
-    """The kernel `MODULE.FUNCTION` for arrays laid out as these are. It is called with both lists' items."""
-    key = (name, options, threads, *[(array.shape, array.strides) for array in given + made])
+def kernel(name: str, given: list[Tensor], made: list[Tensor], *options: bool) -> Callable[..., None]:
+    """The kernel `MODULE.FUNCTION` for tensors laid out as these are. It is called with both lists' items."""
+    key = (name, options, threads, *_layouts(given + made))
     found = _kernels.get(key)
     if found is None:
-        from tom_bench.kernels.halide_build import build
+        found = _kernels[key] = _build(name, given, made, options)
+    return found
+
+
+def _layouts(tensors: list[Tensor]) -> list[tuple[Any, ...]]:
+    return [(tensor.shape, tensor.stride(), tensor.dtype) for tensor in tensors]
+
+
+def _build(
+    name: str, given: list[Tensor], made: list[Tensor], options: Sequence[bool]
+) -> Callable[..., None]:
+    if any(tensor.dtype != torch.float32 or not tensor.is_cpu for tensor in given + made):
+        raise TypeError(f"{name} takes only float32 tensors on the CPU.")
+
+    def pipeline() -> Any:
+        from tom_bench.kernels.halide_build import Pipeline
 
         module, function = name.split(".")
         define = getattr(import_module(f"tom_bench.kernels.{module}"), function)
-        found = _kernels[key] = build(lambda *inputs: define(*options, *inputs), given, made)
-    return found
+        return Pipeline(lambda *inputs: define(*options, *inputs), given, made)
+
+    described = name, options, _layouts(given), _layouts(made)
+    try:
+        return libraries.Kernel(described, lambda path: pipeline().emit(path), given + made, threads)
+    except libraries.UNLINKABLE:
+        return pipeline().in_memory(threads)

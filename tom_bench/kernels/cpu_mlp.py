@@ -55,8 +55,8 @@ def _forward_results(columns: Tensor, parameters: list[Tensor], by_sample: bool)
 
 def _forward(columns: Tensor, parameters: list[Tensor], by_sample: bool) -> list[Tensor]:
     results = _forward_results(columns, parameters, by_sample)
-    given, made = cpu.arrays([columns, *parameters]), cpu.arrays(results)
-    cpu.kernel("halide_mlp.forward", given, made, by_sample)(*given, *made)
+    given = [columns, *parameters]
+    cpu.kernel("halide_mlp.forward", given, results, by_sample)(*given, *results)
     return results
 
 
@@ -72,8 +72,8 @@ def _backward(
     d_output: Tensor, columns: Tensor, weights: list[Tensor], hidden: list[Tensor], to_input: bool
 ) -> list[Tensor]:
     results = _backward_results(d_output, columns, weights, hidden, to_input)
-    given, made = cpu.arrays([d_output, columns, *weights, *hidden]), cpu.arrays(results)
-    cpu.kernel("halide_mlp.backward", given, made, to_input)(*given, *made)
+    given = [d_output, columns, *weights, *hidden]
+    cpu.kernel("halide_mlp.backward", given, results, to_input)(*given, *results)
     return results
 
 

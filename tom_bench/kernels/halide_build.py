@@ -2,13 +2,14 @@
 
 import ctypes
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import reduce
+from pathlib import Path
 from typing import Any
 
 import halide as hl
-import numpy as np
+from torch import Tensor
 
-from tom_bench.kernels import cpu
+from tom_bench.kernels.libraries import FUNCTION
 
 TARGET = hl.get_jit_target_from_environment().with_feature(hl.TargetFeature.LargeBuffers)
 _UNCHECKED = [hl.TargetFeature.NoAsserts, hl.TargetFeature.NoBoundsQuery]
@@ -22,10 +23,10 @@ threads = hl.Param(hl.Int(32), "threads")
 class Given:
     """An input [runs, rows, columns], as a matrix that is zero beyond its end."""
 
-    def __init__(self, array: np.ndarray) -> None:
+    def __init__(self, array: Tensor) -> None:
         self.buffer = hl.ImageParam(hl.Float(32), 3)
         _, self.rows, self.columns = array.shape
-        self.by_sample = array.strides[1] == array.itemsize
+        self.by_sample = array.stride(1) == 1
         _fix_layout(self.buffer, array)
 
     def __call__(self, row: Any, column: Any) -> Any:
@@ -33,20 +34,35 @@ class Given:
         return hl.select((row < self.rows) & (column < self.columns), value, 0.0)
 
 
-def build(define: Callable[..., Any], given: Sequence[np.ndarray], made: Sequence[np.ndarray]) -> Any:
-    """Compile the functions that `define` makes of its `Given`s. The kernel takes arrays laid out exactly
-    as `given` and `made` are, and fills the latter.
+class Pipeline:
+    """The functions that `define` makes of its `Given`s. Their kernel takes the number of threads, then
+    arrays laid out exactly as `given` and `made` are, and fills the latter.
     """
-    inputs = [Given(array) for array in given]
-    outputs = define(*inputs)
-    arrays = iter(made)
-    for output in outputs:
-        for index, buffer in enumerate(output.output_buffers()):
-            _fix_layout(buffer, next(arrays), bounds=not index)  # A tuple's buffers share the first's bounds.
-    target = reduce(hl.Target.with_feature, _UNCHECKED, TARGET)
-    compiled = hl.Pipeline(outputs).compile_to_callable([threads, *(each.buffer for each in inputs)], target)
-    _size_pool(cpu.threads)
-    return partial(compiled, cpu.threads)
+
+    def __init__(self, define: Callable[..., Any], given: Sequence[Tensor], made: Sequence[Tensor]) -> None:
+        inputs = [Given(array) for array in given]
+        outputs = define(*inputs)
+        arrays = iter(made)
+        for output in outputs:
+            for index, buffer in enumerate(output.output_buffers()):
+                # A tuple's buffers share the first's bounds.
+                _fix_layout(buffer, next(arrays), bounds=not index)
+        self.pipeline, self.arguments = hl.Pipeline(outputs), [threads, *(each.buffer for each in inputs)]
+        self.target = reduce(hl.Target.with_feature, _UNCHECKED, TARGET)
+
+    def emit(self, path: Path) -> None:
+        target = self.target.without_feature(hl.TargetFeature.JIT).with_feature(hl.TargetFeature.NoRuntime)
+        self.pipeline.compile_to_object(str(path), self.arguments, FUNCTION, target)
+
+    def in_memory(self, pool: int) -> Callable[..., None]:
+        """The same code as `emit` writes, for a machine that has no linker."""
+        compiled = self.pipeline.compile_to_callable(self.arguments, self.target)
+        _size_pool(pool)
+        return lambda *arrays: compiled(pool, *map(Tensor.numpy, arrays))
+
+
+def emit_runtime(path: Path) -> None:
+    hl.compile_standalone_runtime(str(path), TARGET.without_feature(hl.TargetFeature.JIT))
 
 
 def doubled(given: Given) -> list[hl.Func]:
@@ -61,8 +77,8 @@ def _size_pool(size: int) -> None:
     ctypes.CDLL(hl.halide_.__file__)._ZN6Halide8Internal16JITSharedRuntime15set_num_threadsEi(size)
 
 
-def _fix_layout(buffer: Any, array: np.ndarray, bounds: bool = True) -> None:
-    for index, (size, stride) in enumerate(zip(array.shape[::-1], array.strides[::-1], strict=True)):
-        buffer.dim(index).set_stride(stride // array.itemsize if size > 1 else hl.Expr())
+def _fix_layout(buffer: Any, array: Tensor, bounds: bool = True) -> None:
+    for index, (size, stride) in enumerate(zip(array.shape[::-1], array.stride()[::-1], strict=True)):
+        buffer.dim(index).set_stride(stride if size > 1 else hl.Expr())
         if bounds:
             buffer.dim(index).set_bounds(0, size)

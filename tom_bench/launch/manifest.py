@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from tom_bench import catalog
 from tom_bench.config.baselines import load as load_baselines
 from tom_bench.config.settings import FIRST_ORDER
 from tom_bench.config.sweeps import Sweep
@@ -39,10 +40,12 @@ def extended_manifest(store: Store, sweep: Sweep, records: list[Record]) -> Mani
                 comparisons[team, baseline.name, FIRST_ORDER] = Comparison(
                     team=team, baseline=baseline.name, against=FIRST_ORDER
                 )
+    tasks = {record.spec.task.name: record.spec.task.source for record in records}
     return Manifest(
         sweeps=list(dict.fromkeys([*old.sweeps, sweep.name])),
         comparisons=list(comparisons.values()),
         diagnostics=list(dict.fromkeys(diagnostics)),
+        controls=old.controls | {name: catalog.load_task(source).controls for name, source in tasks.items()},
     )
 
 

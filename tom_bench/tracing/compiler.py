@@ -5,13 +5,13 @@ import os
 import subprocess
 import sysconfig
 from collections.abc import Callable
-from functools import cache
+from functools import cache as once
 from typing import Any
 
 import torch
 from torch import Tensor, fx
 
-from tom_bench.tracing import fallback
+from tom_bench.tracing import cache, fallback, workspace
 from tom_bench.tracing.graphs import trace
 
 COMPILER = "The compiler"
@@ -21,6 +21,7 @@ _INDUCTOR = {
     "alignment_asserts": False,
     "compile_threads": 1,  # There is already one process per core.
     "pattern_matcher": False,  # Its patterns are for large models, and it takes seconds to load.
+    "cpp.vec_isa_ok": True,  # Its trials take seconds, and any compiler that knows C++20 passes them.
     "triton.autotune_pointwise": False,
 }
 _JOINS = torch.ops.aten.cat.default, torch.ops.aten.stack.default
@@ -28,12 +29,16 @@ _SAMPLE = "#include <Python.h>\n#include <span>\nstd::span<float> values;\n"
 _compiled: dict[str, Callable[..., Any] | None] = {}
 
 
+def cpp_compiler() -> str:
+    return os.environ.get("CXX", "g++")
+
+
 def toolchain_fault() -> str | None:
     """Why this machine cannot build what Inductor writes, which needs C++20 and Python's headers."""
-    return _fault_of(os.environ.get("CXX", "g++"), os.environ.get("PATH"))
+    return _fault_of(cpp_compiler(), os.environ.get("PATH"))
 
 
-@cache
+@once
 def _fault_of(compiler: str, path: str | None) -> str | None:
     """A second's work at most, where Inductor would take many to load and then fail."""
     command = [compiler, "-std=c++20", f"-I{sysconfig.get_path('include')}", "-fsyntax-only", "-xc++", "-"]
@@ -53,27 +58,32 @@ def can_compile() -> bool:
 
 def compile_graph(module: fx.GraphModule, examples: list[Tensor]) -> Callable[..., Any] | None:
     """`module` compiled for arguments like `examples`, or None if that fails. Either way it is used up."""
-    # Inductor keeps its own cache on disk. This one spares a worker from even looking there again.
-    signature = module.code + str(
-        [(x.shape, x.stride(), x.dtype, x.device, x.storage_offset() % 4) for x in examples]
-    )
-    if signature not in _compiled:
+    layouts = [(x.shape, x.stride(), x.dtype, x.device, x.storage_offset() % 4) for x in examples]
+    name, device = _key(module.code, layouts), examples[0].device
+    if name not in _compiled:
+        # If the simplest graph compiles, a later fault is one graph's, and the others keep their speed.
+        if not fallback.usable(COMPILER, lambda: _compile_a_sum(device)):
+            return None
         try:
-            _compiled[signature] = _through_inductor(module, examples)
+            with workspace.cached_as(name):
+                _compiled[name] = _through_inductor(module, examples)
         except torch.OutOfMemoryError:
             raise
         except Exception as error:
-            # If the simplest graph compiles, the fault is this graph's, and the others keep their speed.
-            if not fallback.usable(COMPILER, lambda: _compile_a_sum(examples[0].device)):
-                return None
             fallback.give_up(_ONE_GRAPH, fallback.cause(error))
-            _compiled[signature] = None
-    return _compiled[signature]
+            _compiled[name] = None
+    return _compiled[name]
+
+
+def _key(*parts: object) -> str:
+    return cache.key(torch.__version__, cpp_compiler(), _INDUCTOR, *parts)
 
 
 def _compile_a_sum(device: torch.device) -> None:
+    """Its entry in the cache also holds what all graphs share, such as the precompiled header."""
     example = torch.ones(8, device=device)
-    _through_inductor(trace(lambda x: x + 1, example).graph, [example])
+    with workspace.cached_as(_key(device.type)):
+        _through_inductor(trace(lambda x: x + 1, example).graph, [example])
 
 
 def _through_inductor(module: fx.GraphModule, examples: list[Tensor]) -> Callable[..., Any]:
