@@ -11,6 +11,7 @@ _HOMES = {
     "load_results": "results.loading",
     "load_curves": "results.loading",
     "report": "results.report",
+    "leaderboard": "results.leaderboard",
     "play": "evaluation.play",
     "record": "evaluation.record",
     "load_policy": "evaluation.team_policy",

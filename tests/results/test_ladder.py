@@ -3,10 +3,8 @@
 import pytest
 
 from tests.results.synthetic import make_run, plugin, save
-from tom_bench.results import terminal
-from tom_bench.results.canvas import Plot
 from tom_bench.results.contents import Contents, all_tables
-from tom_bench.results.documents import render
+from tom_bench.results.drawing import Plot
 from tom_bench.results.study import Study
 from tom_bench.store.formats import Comparison, MindAccuracy, Scaled
 
@@ -67,27 +65,18 @@ def test_another_difficulty_is_never_passed_off_as_the_standard_one(tmp_path):
     assert values(table)[0] == ["no_belief", 0.2, "2", "off-standard"]
 
 
-def test_the_report_opens_with_the_ladder(tmp_path, capsys):
-    contents = Contents.of(Study.load(ladder(tmp_path, (2, 3), ["c_second"])))
-    terminal.show(contents, "")
-    assert "1.00 ± 0.13" in capsys.readouterr().out.partition("The staircase")[2]
-    assert sum(isinstance(block.content, Plot) for block in contents.opening.blocks) == 4
-    contents.chapters = []  # They are slow to draw, and are tested elsewhere.
-    files = render(contents)
-    parts = [
-        "The staircase",
-        "Scores by difficulty",
-        "held-out variants",
-        "each order of belief",
-        "Verdicts on",
-    ]
-    for text in files["report.md"].decode(), files["index.html"].decode().replace("s</h2>", "s on"):
-        places = [text.index(part) for part in parts]
-        assert places == sorted(places)
+def test_the_ladders_figures_show_its_tables_numbers(tmp_path):
+    blocks = Contents.of(Study.load(ladder(tmp_path, (2, 3), ["c_second"]))).blocks
+    charts = {block.name: block.content.chart() for block in blocks if isinstance(block.content, Plot)}
+    series = charts["ladder-difficulty"].rows[0][0].series[0]
+    assert (series.name, list(series.y)) == ("No belief", pytest.approx([1 / 2, 1 / 3]))
+    assert [row[0].text for row in charts["ladder-held_out"].cells] == ["0.50", "0.50", "0.17"]
+    assert [tile.text for tile in charts["ladder-minds"].cells[-1]] == ["0.80*", "0.33*"]
+    assert all("No belief" in charts[f"ladder-{name}"].draw().svg() for name in ("difficulty", "minds"))
 
 
 @pytest.mark.parametrize("status", ["unfinished", "finished"])
 def test_there_is_no_ladder_without_a_score_or_a_difficulty(tmp_path, status):
     record, analysis = rung_run("b_first", "order_2", 0) if status == "unfinished" else make_run()
     record.status = status
-    assert Contents.of(Study.load(save(tmp_path, [(record, analysis)]))).opening.blocks == []
+    assert "ladder-staircase" not in all_tables(Study.load(save(tmp_path, [(record, analysis)])))

@@ -1,9 +1,11 @@
 import csv
 import io
 import json
+import re
 import subprocess
 import sys
 from html.parser import HTMLParser
+from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
@@ -13,8 +15,10 @@ from typer.testing import CliRunner
 from tests.results.synthetic import COMPARISONS, make_run, save, sweep
 from tom_bench import UsageError, load_curves, load_results
 from tom_bench.cli import app
-from tom_bench.results import canvas, figures, marl_eval, measures, terminal
+from tom_bench.results import figures, marl_eval, measures, terminal
 from tom_bench.results.contents import Contents, all_tables
+from tom_bench.results.drawing import Plot
+from tom_bench.results.looks import looks_of
 from tom_bench.results.report import report
 from tom_bench.results.study import Study
 from tom_bench.results.table import Table
@@ -27,12 +31,13 @@ ODD = '=1+1 <script>x</script> [/bold] $\\frac{ & 50%_#|,"é日\x1b[2J'
 class Page(HTMLParser):
     def __init__(self, path):
         super().__init__()
-        self.tags, self.addresses, self.text = set(), [], ""
+        self.tags, self.addresses, self.ids, self.text = set(), [], [], ""
         self.feed(path.read_text(encoding="utf-8"))
 
     def handle_starttag(self, tag, attributes):
         self.tags.add(tag)
         self.addresses += [value for name, value in attributes if name in ("src", "href")]
+        self.ids += [value for name, value in attributes if name == "id"]
 
     def handle_data(self, data):
         self.text += data
@@ -55,15 +60,22 @@ def reported(tmp_path_factory):
     return root, done.stdout
 
 
-def test_the_terminal_shows_table_1_and_the_verdicts(reported):
+def test_the_terminal_prints_a_short_summary(reported):
     root, printed = reported
-    good = load_results(root).query(
-        "task == 'physical_deception' and baseline == 'no_belief' and team == 'good'"
+    scores = load_results(root).query("baseline == 'second_order_adversary' and team == 'adversary'")
+    row = next(line for line in printed.splitlines() if line.startswith("second_order_adversary "))
+    assert row.split()[1] == "first_order"
+    assert f"{scores.scaled_score.mean():.2f} ▲" in row
+    assert (
+        "Better:     second_order_adversary against first_order on physical_deception, adversary" in printed
     )
-    row = next(line for line in printed.splitlines() if line.startswith("no_belief"))
-    assert f"{good['return'].mean():.2f} ± " in row
+    assert len(printed.splitlines()) < 30
+
+
+def test_a_report_on_the_papers_task_alone_prints_table_1(tmp_path, capsys):
+    terminal.show(Contents.of(Study.load(save(tmp_path, sweep()))), "")
+    row = next(line for line in capsys.readouterr().out.splitlines() if line.startswith("no_belief"))
     assert "1.889 (± 0.23)" in row
-    assert "The adversary does better with second_order_adversary than with first_order." in printed
 
 
 def test_a_narrow_ascii_terminal_cuts_no_cell(reported, monkeypatch):
@@ -75,26 +87,38 @@ def test_a_narrow_ascii_terminal_cuts_no_cell(reported, monkeypatch):
     screen.seek(0)
     printed = screen.read()
     assert max(map(len, printed.splitlines())) <= 60
-    rows = all_tables(study)["physical_deception-table_1"].text_rows()
-    assert all(cell.replace("±", "+/-") in printed for row in rows for cell in row)
+    scores = [score for row in Contents.of(study).overview.rows for score in row.scores if score]
+    assert all(score.text.replace("▲", "^").replace("▼", "v") in printed for score in scores)
 
 
-def test_the_page_opens_with_verdicts_and_needs_nothing_else(reported):
+def test_the_page_opens_with_the_picture_and_needs_nothing_else(reported):
     page = Page(reported[0] / "report/index.html")
     parts = [
-        "Verdicts",
+        "against First order",
+        "Differences on",
+        "does better with",
         "Table 1",
         "Learning curves",
-        "Differences on",
         "Cross-play",
         "by step",
         "One episode",
     ]
-    places = [page.text.index(part) for part in [*parts, "91.5%", "Settings on"]]
+    places = [page.text.index(part) for part in [*parts, "Scaled scores across tasks", "Settings on"]]
     assert places == sorted(places)
     assert all(address.startswith(("data:", "#")) for address in page.addresses)
     assert any(address.startswith("data:image/gif") for address in page.addresses)
     assert "url(" not in page.text
+
+
+def test_each_cell_of_the_picture_leads_to_its_evidence(reported):
+    path = reported[0] / "report/index.html"
+    page, html = Page(path), path.read_text(encoding="utf-8")
+    assert len(set(page.ids)) == len(page.ids)
+    assert {address[1:] for address in page.addresses if address.startswith("#")} <= set(page.ids)
+    cells = re.findall(r'<td><a href="#([^"]+)".*?title="(.*?)Seeds', html, re.S)
+    assert len(cells) == 4 * 2 + 3
+    for target, claim in cells:
+        assert (claim.strip() or "Returns on") in html.partition(f'id="{target}"')[2][:400]
 
 
 def test_files_agree_with_the_python_interface(reported):
@@ -116,20 +140,23 @@ def test_files_agree_with_the_python_interface(reported):
     assert {"physical_deception-table_1", "false_belief-returns", "suite-scores_good"} <= tables.keys()
     for name, table in tables.items():
         assert (root / f"report/tables/{name}.md").read_text(encoding="utf-8") == table.markdown()
-    assert (root / "report/figures/physical_deception-curves.pdf").read_bytes().startswith(b"%PDF")
+    for name in ("overview-scores", "physical_deception-curves"):
+        pdf = (root / f"report/figures/{name}.pdf").read_bytes()
+        assert pdf.startswith(b"%PDF") and b"/FontFile" in pdf
+        assert len(Image.open(root / f"report/figures/{name}.png").getcolors(10**6)) > 100
+    better = [row for row in read_csv(root / "report/verdicts.csv") if row["verdict"] == "better"]
+    assert [(row["team"], row["baseline"]) for row in better] == [("adversary", "second_order_adversary")]
+    assert float(better[0]["low"]) < 3 < float(better[0]["high"])
 
 
-def test_figures_label_their_axes_and_keep_each_baselines_colour(reported):
-    study = Study.load(reported[0])
-    looks = canvas.looks(study.runs)
-    plots = [block.content for block in Contents.of(study).blocks if isinstance(block.content, canvas.Plot)]
-    assert len(plots) == 10
-    for figure in (plot.draw() for plot in plots):
-        assert all(axes.get_xlabel() or axes.get_ylabel() for axes in figure.axes)
-        for legend in filter(None, [*figure.legends, *(axes.get_legend() for axes in figure.axes)]):
-            assert "95%" in figure.texts[0].get_text()
-            for line, text in zip(legend.get_lines(), legend.get_texts(), strict=True):
-                assert line.get_color() == looks[text.get_text().strip()]["color"]
+def test_figures_have_readable_names_and_leave_their_captions_out(reported):
+    figures_folder = reported[0] / "report/figures"
+    blocks = Contents.of(Study.load(reported[0])).blocks
+    for block in (block for block in blocks if isinstance(block.content, Plot)):
+        words = " ".join(ElementTree.parse(figures_folder / f"{block.name}.svg").getroot().itertext())
+        assert "First order" in words and "_" not in words
+        assert block.content.caption[:30] not in words
+        assert block.content.caption[:8] in (figures_folder / f"{block.name}.tex").read_text(encoding="utf-8")
 
 
 def test_crossplay_averages_opponents_within_a_seed(tmp_path):
@@ -148,7 +175,7 @@ def test_diagnostics_are_not_ranked_across_tasks(tmp_path):
     runs = sweep(baselines, task="false_belief") + sweep(baselines, task="reference_game")
     table = all_tables(Study.load(save(tmp_path, runs, diagnostics=baselines[1:])))["suite-scores_good"]
     assert [row[0] for row in table.rows] == ["first_order"]
-    assert table.rows[0][1].value == pytest.approx(0.6, abs=0.05)
+    assert table.rows[0][2:] == pytest.approx([0.6, 0.6], abs=0.05)
     assert "oracle_belief_good" in table.note
 
 
@@ -182,6 +209,11 @@ def test_odd_names_stay_text(tmp_path, capsys):
     (returns,) = folder.glob("tables/*-returns.csv")
     assert read_csv(returns)[1]["Baseline"] == f"'{ODD}"
     assert float(read_csv(returns)[-1]["Self-play"]) < 0
+    assert {row["baseline"] for row in read_csv(folder / "verdicts.csv")} == {f"'{ODD}"}
+    for path in folder.glob("figures/*.svg"):
+        drawing = ElementTree.parse(path).getroot()
+        assert not any(element.tag.endswith("script") for element in drawing.iter())
+        assert "<script>" in " ".join(drawing.itertext())
 
 
 def test_latex_and_markdown_escape_their_special_characters():
@@ -190,6 +222,9 @@ def test_latex_and_markdown_escape_their_special_characters():
         r"{[}a{]}\_b\textbackslash{}c \& 5\% \#\$ \{\textasciitilde{}\textasciicircum{}\} "
         r"\textless{}\textbar{}\textgreater{}{*} & $-$1.00 \\"
     ) in table.latex().splitlines()
+    named = Table("Returns on sally_anne", ["Baseline", "Setting"], [["second_order_good", "ppo.gae_lambda"]])
+    assert r"Second order (good team) & ppo.gae\_lambda \\" in named.latex()
+    assert r"\caption{Returns on Sally Anne.}" in named.latex()
     assert table.markdown().splitlines()[2:] == [
         r"| \[a\]\_b\\c \& 5% \#\$ {\~^} \<\|\>\* | -1.00 |",
         "| first_order | – |",
@@ -251,9 +286,9 @@ def test_load_curves_has_every_point_of_every_run(tmp_path):
 def test_an_unfinished_run_is_drawn_so_far_and_stays_out_of_the_mean(tmp_path):
     root, returns = partly_trained(tmp_path)
     study = Study.load(root)
-    section, looks = study.sections[0], canvas.looks(study.runs)
-    mean, so_far = figures.learning_curves(section, looks).draw().axes[0].lines
-    assert list(mean.get_ydata()) == pytest.approx([(a + b) / 2 for a, b in zip(*returns[:2], strict=True)])
+    section, looks = study.sections[0], looks_of(study.runs)
+    mean, so_far = figures.learning_curves(section, looks).chart().rows[0][0].series
+    assert list(mean.y) == pytest.approx([(a + b) / 2 for a, b in zip(*returns[:2], strict=True)])
     del section.arms["first_order"].runs[:2]
-    (alone,) = figures.learning_curves(section, looks).draw().axes[0].lines
-    assert list(so_far.get_ydata()) == list(alone.get_ydata()) == returns[2]
+    (alone,) = figures.learning_curves(section, looks).chart().rows[0][0].series
+    assert list(so_far.y) == list(alone.y) == returns[2]

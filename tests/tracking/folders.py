@@ -78,6 +78,7 @@ def write_report(root):
     (root / "results.csv").write_text("task,seed,return,belief_accuracy\nmaze,0,1.5,\n")
     Image.new("RGB", (4, 4)).save(root / "report" / "figures" / "curves.png")
     Image.new("RGB", (4, 4)).save(next(root.glob("runs/*/*/*")) / EPISODE)
+    (root / "report" / "verdicts.csv").write_text("baseline,verdict,low\nidea,same,-0.01\n")
     (root / "report" / "index.html").write_text("<p>Report</p>")
 
 

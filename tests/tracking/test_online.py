@@ -40,6 +40,7 @@ def test_a_run_is_followed_live_and_upload_adds_nothing(tmp_path, server, capfd)
     kinds = {key: value["_type"] for key, value in comparison.history[0].items() if isinstance(value, dict)}
     assert kinds == {
         "tables/results": "table-file",
+        "tables/verdicts": "table-file",
         "figures/curves": "image-file",
         "episodes/maze/first_order": "video-file",
     }
@@ -55,6 +56,7 @@ def test_a_run_is_followed_live_and_upload_adds_nothing(tmp_path, server, capfd)
         name: (root / name).read_bytes()
         for name in [
             *("store.json", "results.csv", "report/index.html", "report/figures/curves.png"),
+            "report/verdicts.csv",
             *(f"runs/{FIRST}/run.json", f"runs/{FIRST}/analysis.json"),
         ]
     }

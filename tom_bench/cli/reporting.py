@@ -1,4 +1,4 @@
-"""`report`."""
+"""`report` and `leaderboard`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -34,3 +34,19 @@ def report(
 
     with resumable(""):
         report(*dirs or (), out=out, with_reference=with_reference, reference=reference)
+
+
+@app.command()
+def leaderboard(
+    dirs: Annotated[
+        list[Path] | None, typer.Argument(metavar="[DIR]...", help="Results folders with your own methods.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where to write. By default reports/leaderboard.")
+    ] = None,
+) -> None:
+    """Rank the shipped methods and your own, by ability and overall."""
+    from tom_bench.results.leaderboard import show_leaderboard
+
+    with resumable(""):
+        show_leaderboard(*dirs or (), out=out)

@@ -5,17 +5,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tom_bench.config.settings import ADVERSARY, GOOD
-from tom_bench.results import canvas, figures, ladder_figures, marl_eval, measures, search, tables
-from tom_bench.results.canvas import Look, Plot
+from tom_bench.results import controls, figures, ladder_figures, marl_eval, measures, search, tables
+from tom_bench.results.drawing import Plot
 from tom_bench.results.ladder import Ladder
+from tom_bench.results.looks import Looks, looks_of
+from tom_bench.results.overview import Overview
+from tom_bench.results.overview_figure import picture
 from tom_bench.results.study import Section, Study, plain_name
 from tom_bench.results.suite import Suite
-from tom_bench.results.table import Table
-from tom_bench.results.verdicts import Verdict, judge
+from tom_bench.results.table import MARKS, Table
+from tom_bench.results.verdicts import Verdict, false_verdicts, judge
 from tom_bench.store.folder import EPISODE
 from tom_bench.store.runs import ANCHOR
 from tom_bench.text import counted
 
+OVERVIEW = "overview"
 MOST_EPISODES = 4
 """For each task, because every animation is embedded in the page."""
 
@@ -38,6 +42,8 @@ class Chapter:
     blocks: list[Block] = field(default_factory=list)
     episodes: dict[str, Path] = field(default_factory=dict)
     """Animations, by caption."""
+    verdicts: list[Verdict] = field(default_factory=list)
+    """Spelt out after the first block, which draws them."""
 
     def add(
         self, name: str, content: Table | Plot | None, headline: bool = False, folded: bool = False
@@ -51,30 +57,42 @@ class Contents:
     title: str
     summary: str
     notices: list[str]
-    verdicts: dict[str, list[Verdict]]
-    """By the title of their section."""
+    verdicts: dict[Section, list[Verdict]]
+    """Of the sections that have any."""
     chapters: list[Chapter]
-    opening: Chapter
-    """What comes before the verdicts: the ladder, which is empty if the study has none of its tasks."""
+    overview: Overview | None
+    """The opening picture. There is none until some run has finished."""
 
     @classmethod
     def of(cls, study: Study) -> "Contents":
-        looks = canvas.looks(study.runs)
+        looks = looks_of(study.runs)
         verdicts = {section: judge(study, section) for section in study.sections}
-        chapters = [_task(section, verdicts[section], looks) for section in study.sections]
-        chapters += [_suite(study, looks), _search(study), _settings(study)]
+        chapters = [_task(section, found, looks, len(verdicts) == 1) for section, found in verdicts.items()]
+        chapters += [_ladder(study, looks), _suite(study, looks), _search(study), _settings(study)]
         return cls(
             study.title,
             _summary(study),
             _notices(study, any(verdicts.values())),
-            {section.title: found for section, found in verdicts.items() if found},
+            {section: found for section, found in verdicts.items() if found},
             [chapter for chapter in chapters if chapter.blocks],
-            _ladder(study, looks),
+            Overview.of(study, verdicts),
         )
 
     @property
     def blocks(self) -> list[Block]:
-        return [block for chapter in (self.opening, *self.chapters) for block in chapter.blocks]
+        opening = Chapter(OVERVIEW, "")
+        if self.overview:
+            opening.add("scores", picture(self.overview))
+            opening.add("scores", self.overview.table())
+        return [block for chapter in (opening, *self.chapters) for block in chapter.blocks]
+
+    @property
+    def tally(self) -> str:
+        """How many verdicts there are of each kind, and how many of them may be false."""
+        every = [verdict for found in self.verdicts.values() for verdict in found]
+        counts = Counter(verdict.outcome for verdict in every)
+        kinds = ", ".join(f"{counts[outcome]} {outcome}" for outcome in MARKS if counts[outcome])
+        return f"Verdicts: {kinds}. {false_verdicts(every)}".strip() if every else ""
 
 
 def all_tables(study: Study) -> dict[str, Table]:
@@ -128,34 +146,31 @@ def _notices(study: Study, has_verdicts: bool) -> list[str]:
     return notices
 
 
-def _ladder(study: Study, looks: dict[str, Look]) -> Chapter:
+def _ladder(study: Study, looks: Looks) -> Chapter:
     chapter = Chapter("ladder", "The ladder")
     if ladder := Ladder.of(study):
-        staircase, held_out = ladder.staircase(), ladder.held_out()
-        caption = (
-            "Tasks go from the lowest order of belief to the highest, and baselines by their mean score."
-        )
-        chapter.add("staircase", ladder_figures.scores(staircase, caption))
-        chapter.add("staircase", staircase, headline=True)
+        held_out = ladder.held_out()
+        chapter.add("staircase", ladder.staircase(), folded=True)
         chapter.add("difficulty", ladder_figures.by_difficulty(ladder, looks))
         chapter.add("difficulty", ladder.by_difficulty(), folded=True)
-        caption = "The staircase's policies, on episodes of a kind that training never shows."
-        chapter.add("held_out", ladder_figures.scores(held_out, caption))
+        chapter.add("held_out", ladder_figures.held_out(held_out))
         chapter.add("held_out", held_out, folded=True)
         chapter.add("minds", ladder_figures.minds(ladder))
         chapter.add("minds", ladder.minds(), folded=True)
     return chapter
 
 
-def _task(section: Section, verdicts: list[Verdict], looks: dict[str, Look]) -> Chapter:
-    chapter = Chapter(section.name, section.title)
-    chapter.add("table_1", tables.table_1(section), headline=True)
+def _task(section: Section, verdicts: list[Verdict], looks: Looks, alone: bool) -> Chapter:
+    """If the task is `alone` in its study, the terminal has room for its Table 1."""
+    chapter = Chapter(section.name, section.title, verdicts=verdicts)
+    chapter.add("differences", figures.differences(section, verdicts))
+    chapter.add("differences", tables.comparisons(section, verdicts), folded=True)
+    chapter.add("returns", tables.returns(section))
+    chapter.add("solved", tables.solved(section))
+    chapter.add("table_1", tables.table_1(section), headline=alone)
     chapter.add("curves", figures.learning_curves(section, looks))
-    chapter.add("returns", tables.returns(section), headline=True)
     chapter.add("exact_exploitability", measures.exact_exploitability(section), headline=True)
-    chapter.add("strangers", measures.strangers(section), headline=True)
-    chapter.add("differences", figures.differences(section, verdicts, looks))
-    chapter.add("differences", tables.comparisons(section, verdicts))
+    chapter.add("strangers", measures.strangers(section))
     for team in section.teams:
         if table := measures.crossplay(section, team):
             chapter.add(f"crossplay_{team}", figures.heat_map(table, len(section.teams) > 1))
@@ -178,13 +193,15 @@ def _task(section: Section, verdicts: list[Verdict], looks: dict[str, Look]) -> 
     return chapter
 
 
-def _suite(study: Study, looks: dict[str, Look]) -> Chapter:
+def _suite(study: Study, looks: Looks) -> Chapter:
     chapter = Chapter("suite", "Across tasks")
+    chapter.add("controls", controls.table(study))
     for team in (GOOD, ADVERSARY):
         if suite := Suite.of(study, team):
             means = suite.interquartile_means()
-            chapter.add(f"scores_{team}", figures.aggregate(suite, means, looks) if suite.tasks else None)
-            chapter.add(f"scores_{team}", means, headline=True)
+            chapter.add(f"scores_{team}", figures.aggregate(means, looks) if suite.tasks else None)
+            chapter.add(f"scores_{team}", means)
+            chapter.add(f"profiles_{team}", figures.profiles(suite, looks) if suite.tasks else None)
             chapter.add(f"improvement_{team}", suite.improvements())
     return chapter
 
@@ -202,7 +219,7 @@ def _settings(study: Study) -> Chapter:
     chapter = Chapter("settings", "Settings")
     chapter.add("marked_runs", tables.marked_runs(study), folded=all(run.finished for run in study.runs))
     for section in study.sections:
-        chapter.add(f"of_{section.name}", tables.settings(section), folded=len(study.sections) > 1)
+        chapter.add(f"of_{section.name}", tables.settings(section), folded=True)
     chapter.add("provenance", tables.provenance(study))
     chapter.add("marl_eval", marl_eval.omissions(study), folded=True)
     return chapter

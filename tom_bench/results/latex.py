@@ -27,6 +27,8 @@ _SYMBOLS = {
     "*": "{*}",
     "±": r"$\pm$",
     "–": "--",
+    "▲": r"$\bigtriangleup$",
+    "▼": r"$\bigtriangledown$",
 }
 _ACCENTS = dict(
     zip(

@@ -1,18 +1,34 @@
 """`report`: tables, figures and verdicts from stored results."""
 
+import gc
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from tom_bench.errors import RunError, UsageError
 from tom_bench.results import destination, documents, marl_eval, search, terminal
 from tom_bench.results.contents import Contents
 from tom_bench.results.loading import results_csv
 from tom_bench.results.study import Study
-from tom_bench.store.folder import REPORT, RESULTS, is_full, write_atomically
+from tom_bench.results.verdicts import verdicts_csv
+from tom_bench.store.folder import REPORT, RESULTS, write_atomically
 
-BEST = "best.yaml"
+BEST, VERDICTS = "best.yaml", "verdicts.csv"
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """A report makes millions of objects and no garbage, and Python's collector would keep scanning them."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collection()
 def report(
     *dirs: str | Path,
     out: str | Path | None = None,
@@ -20,7 +36,7 @@ def report(
     reference: str | None = None,
     quiet: bool = False,
 ) -> Path:
-    """Write the report on `dirs`, print its headlines unless `quiet`, and return its folder.
+    """Write the report on `dirs`, print a summary unless `quiet`, and return its folder.
 
     One folder's report goes to DIR/report, beside DIR/results.csv. Any other has its results.csv inside.
     `with_reference` adds the shipped results, and `reference` those of one shipped sweep.
@@ -32,23 +48,17 @@ def report(
     rows = results_csv(study).encode()
     contents = Contents.of(study)
     files = {"marl_eval.json": json.dumps(marl_eval.export(study)).encode()}
+    files[VERDICTS] = verdicts_csv(contents.verdicts).encode()
     closing = f"Report: {folder / documents.PAGE}"
     if best := search.best_sweep(study):
         files[BEST] = best.encode()
         closing += f". The best settings, as a sweep: {folder / BEST}"
-    try:
+    with destination.writing(folder):
         if in_place:
             write_atomically(study.roots[0] / RESULTS, rows)
         else:
             files[RESULTS] = rows
         destination.publish(folder, files | documents.render(contents))
-    except OSError as error:
-        if is_full(error):
-            raise RunError(
-                f"The disk is full ({error.strerror}), so the report in {folder} is incomplete. The results "
-                "are safe. Free some space, and repeat the command."
-            ) from None
-        raise UsageError(f"Cannot write the report to {folder}: {error}. {destination.ELSEWHERE}") from None
     if not quiet:
         terminal.show(contents, closing)
     return folder

@@ -6,12 +6,23 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from tom_bench.results.inference import BETTER, NO_VERDICT, SAME, UNDECIDED, WORSE
 from tom_bench.results.latex import latex_text
+from tom_bench.results.names import readable, readable_title
 from tom_bench.results.statistics import Estimate
 from tom_bench.text import printable
 
 Cell = str | int | float | Estimate | None
 ABSENT = "–"
+MARKS = {BETTER: "▲", WORSE: "▼", SAME: "=", UNDECIDED: "?", NO_VERDICT: ""}
+_NAME_COLUMNS = ("Baseline", "Against", "Method", "Positive", "Negative", "Task", "Team")
+
+
+@dataclass(frozen=True)
+class Judged(Estimate):
+    """An estimate that is shown with a verdict's mark."""
+
+    verdict: str = NO_VERDICT
 
 
 def number(value: float, digits: int = 2) -> str:
@@ -32,6 +43,10 @@ def csv_text(rows: Iterable[Iterable[object]]) -> str:
     buffer = io.StringIO()
     csv.writer(buffer).writerows(map(guarded, row) for row in rows)
     return buffer.getvalue()
+
+
+def _mark(cell: Cell) -> str:
+    return f" {MARKS[cell.verdict]}".rstrip() if isinstance(cell, Judged) else ""
 
 
 @dataclass
@@ -57,7 +72,7 @@ class Table:
         ]
 
     def text_rows(self) -> list[list[str]]:
-        return [[self._text(cell) for cell in row] for row in self.rows]
+        return [[self._text(cell) + _mark(cell) for cell in row] for row in self.rows]
 
     def _text(self, cell: Cell) -> str:
         if not isinstance(cell, Estimate):
@@ -82,15 +97,23 @@ class Table:
         return f"{grid}\n{markdown_text(self.note)}\n" if self.note else grid
 
     def latex(self) -> str:
+        """With names as a paper would print them. The other forms keep them as they are typed."""
+        rows = [
+            [
+                readable(text) if name in _NAME_COLUMNS else text
+                for name, text in zip(self.columns, row, strict=True)
+            ]
+            for row in self.text_rows()
+        ]
         header, *body = [
-            " & ".join(map(latex_text, row)) + r" \\" for row in (self.columns, *self.text_rows())
+            " & ".join(map(latex_text, row)) + r" \\" for row in (map(readable, self.columns), *rows)
         ]
         alignment = "".join("r" if numeric else "l" for numeric in self.numeric)
         lines = [
             r"% Needs \usepackage{adjustbox,booktabs}",
             r"\begin{table}",
             r"\centering",
-            rf"\caption{{{latex_text(f'{self.title}. {self.note}'.strip())}}}",
+            rf"\caption{{{latex_text(f'{readable_title(self.title)}. {self.note}'.strip())}}}",
             r"\begin{adjustbox}{max width=\linewidth}",
             rf"\begin{{tabular}}{{{alignment}}}",
             *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
@@ -101,13 +124,17 @@ class Table:
         return "\n".join(lines) + "\n"
 
     def csv(self) -> str:
-        """At full precision, with three more columns for each estimate: its interval's ends and its seeds."""
+        return csv_text(zip(*self.unrounded(), strict=True))
+
+    def unrounded(self) -> list[list[object]]:
+        """Each column, after its name. An estimate has three more: its interval's ends and its seeds."""
         columns: list[list[object]] = []
         for name, *cells in zip(self.columns, *self.rows, strict=True):
             if not any(isinstance(cell, Estimate) for cell in cells):
                 columns.append([name, *cells])
                 continue
-            for part in ("value", "low", "high", "seeds"):
+            judged = any(isinstance(cell, Judged) for cell in cells)
+            for part in ("value", "low", "high", "seeds", *["verdict"] * judged):
                 heading = name if part == "value" else f"{name} ({part})"
                 columns.append([heading, *(getattr(cell, part, None) for cell in cells)])
-        return csv_text(zip(*columns, strict=True))
+        return columns

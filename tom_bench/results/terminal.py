@@ -1,20 +1,27 @@
-"""The report in a terminal: the headline tables, then the verdicts and the staircase, which stay in view."""
+"""The report in a terminal: a summary that ends with the scores and the verdicts, which stay in view."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import groupby
+from textwrap import wrap
 
 from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from tom_bench.results.contents import Chapter, Contents
-from tom_bench.results.inference import BETTER, WORSE
-from tom_bench.results.table import ABSENT, Table
+from tom_bench.results.contents import Contents
+from tom_bench.results.inference import BETTER, SAME, WORSE
+from tom_bench.results.overview import CAVEAT, Column, Overview, Score
+from tom_bench.results.samples import STRANGERS
+from tom_bench.results.table import ABSENT, MARKS, Table
 from tom_bench.text import printable
 
 MOST_SETTINGS = 10
 """Rows of a search's ranking. The page has them all."""
+MOST_VERDICTS = 10
+HEADING_WIDTH = 12
 FILE_WIDTH = 120
+_IN_ASCII = str.maketrans({"±": "+/-", ABSENT: "-", MARKS[BETTER]: "^", MARKS[WORSE]: "v"})
 
 
 class Screen:
@@ -29,7 +36,7 @@ class Screen:
         encoding, words = self.console.encoding, printable(words)
         if encoding.startswith("utf"):
             return words
-        return words.replace("±", "+/-").replace(ABSENT, "-").encode(encoding, "replace").decode(encoding)
+        return words.translate(_IN_ASCII).encode(encoding, "replace").decode(encoding)
 
     def line(self, words: str = "", style: str = "") -> None:
         self.console.print(Text(self.spelt(words), style), soft_wrap=True)
@@ -38,14 +45,9 @@ class Screen:
         for line in Text(self.spelt(words)).wrap(self.console, max(self.console.width - indent, 20)):
             self.line(" " * indent + line.plain.rstrip(), style)
 
-    def headlines(self, chapter: Chapter) -> None:
-        for block in chapter.blocks:
-            if block.headline and isinstance(block.content, Table):
-                self.table(block.content)
-
-    def table(self, table: Table) -> None:
+    def table(self, table: Table, most_rows: int | None = None) -> None:
         rows = table.text_rows()
-        shown = rows[:MOST_SETTINGS] if "Rank" in table.columns else rows
+        shown = rows[:most_rows]
         by_team = table.columns[0] == "Team"
         for team, group in groupby(shown, key=lambda row: row[0] if by_team else ""):
             cells = zip(table.columns, table.numeric, *group, strict=True)
@@ -65,7 +67,7 @@ class Screen:
                     self.line(line.rstrip())
         if shown != rows:
             self.line(f"The first {len(shown)} of {len(rows)}.", "dim")
-        if table.note not in self.notes:
+        if table.note and table.note not in self.notes:
             self.notes.add(table.note)
             self.paragraph(table.note, "dim")
 
@@ -93,18 +95,72 @@ def _fitted(columns: list[list[str]], width: int) -> Iterator[list[str]]:
             return
 
 
+def _overview(screen: Screen, overview: Overview) -> None:
+    def cell(score: Score | None) -> str:
+        # Padding the signs keeps the numbers of a column in line.
+        text = score.text if score else ABSENT
+        digits = text.rstrip(f" {CAVEAT}{''.join(MARKS.values())}")
+        return digits + text[len(digits) :].ljust(3)
+
+    def heading(column: Column) -> list[str]:
+        texts = column.section.task.replace("_", " "), *column.details, *column.warnings
+        return [line for text in texts for line in wrap(text, HEADING_WIDTH, break_long_words=False)]
+
+    def set_out(head: list[str], body: Iterable[str], right: bool = False) -> list[str]:
+        return _aligned([screen.spelt(text) for text in (*head, *[""] * (depth - len(head)), *body)], right)
+
+    rows, headings = overview.rows, list(map(heading, overview.columns))
+    depth = max(map(len, headings))
+    names = set_out(
+        ["Scaled score"], (row.label + "".join(f" ({kind})" for kind in row.kinds) for row in rows)
+    )
+    if any(row.against for row in rows):
+        # These are one column, so that both are repeated where a wide table goes on below.
+        names = list(
+            map("  ".join, zip(names, set_out(["Marks against"], (row.against for row in rows)), strict=True))
+        )
+    columns = [set_out(head, (cell(row.scores[i]) for row in rows), True) for i, head in enumerate(headings)]
+    for block in _fitted([names, *columns], screen.console.width):
+        screen.line()
+        for index, line in enumerate(block):
+            if line.strip():
+                screen.line(line.rstrip(), "bold" * (index < depth))
+    if overview.key:
+        screen.paragraph("   ".join(overview.key), "dim")
+
+
+def _verdicts(screen: Screen, contents: Contents) -> None:
+    """A line for each verdict or, if they are many, for each that is decided, while those are few."""
+    every = [(section, verdict) for section, found in contents.verdicts.items() for verdict in found]
+    decided = [(section, verdict) for section, verdict in every if verdict.outcome in (BETTER, WORSE, SAME)]
+    shown = next((each for each in (every, decided) if len(each) <= MOST_VERDICTS), [])
+    screen.line()
+    for section, verdict in shown:
+        asked, style = verdict.comparison, {BETTER: "bold blue", WORSE: "bold red"}.get(verdict.outcome, "")
+        where = (
+            [section.title]
+            + [asked.team] * (len(section.teams) > 1)
+            + [STRANGERS] * (verdict.measure == STRANGERS)
+        )
+        line = f"{verdict.outcome.capitalize() + ':':11} {asked.baseline} against {asked.against}"
+        unequal = ", with unequal training settings" * bool(verdict.unequal)
+        screen.paragraph(f"{line} on {', '.join(where)}{unequal}", style)
+    for obstacle in dict.fromkeys(verdict.obstacle for _, verdict in shown or every if verdict.obstacle):
+        screen.paragraph(obstacle, "yellow")
+    screen.paragraph(contents.tally)
+
+
 def show(contents: Contents, closing: str) -> None:
     screen = Screen()
-    for chapter in contents.chapters:
-        screen.headlines(chapter)
-    for title, verdicts in contents.verdicts.items():
-        screen.line()
-        screen.paragraph(f"Verdicts on {title}", "bold")
-        for verdict in verdicts:
-            style = {BETTER: "bold blue", WORSE: "bold red"}.get(verdict.outcome, "")
-            screen.paragraph(f"{verdict.outcome.capitalize()}: {verdict.claim}", style)
-            screen.paragraph(verdict.evidence, "dim", indent=2)
-    screen.headlines(contents.opening)
+    for block in (block for chapter in contents.chapters for block in chapter.blocks):
+        if block.headline and isinstance(block.content, Table):
+            screen.table(
+                replace(block.content, note=""), MOST_SETTINGS if "Rank" in block.content.columns else None
+            )
+    if contents.overview:
+        _overview(screen, contents.overview)
+    if contents.verdicts:
+        _verdicts(screen, contents)
     screen.line()
     for notice in contents.notices:
         screen.paragraph(notice, "yellow")

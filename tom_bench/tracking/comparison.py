@@ -6,8 +6,9 @@ from tom_bench.store.folder import ANALYSIS, EPISODE, MANIFEST, RECORD, REPORT, 
 from tom_bench.tracking.entries import Entry
 
 REPORT_FILES = (
-    *("index.html", "report.md", "marl_eval.json", "best.yaml"),
-    *("tables/*.csv", "tables/*.md", "tables/*.tex", "figures/*.pdf", "figures/*.png"),
+    *("index.html", "report.md", "verdicts.csv", "marl_eval.json", "best.yaml"),
+    *("tables/*.csv", "tables/*.md", "tables/*.tex"),
+    *("figures/*.pdf", "figures/*.png", "figures/*.svg", "figures/*.tex"),
 )
 
 
@@ -17,7 +18,8 @@ def stored_files(root: Path) -> list[Path]:
 
 def report_is_current(root: Path) -> bool:
     page = root / REPORT / "index.html"
-    if not (page.is_file() and (root / RESULTS).is_file()):
+    # An earlier release's report has other verdicts, and no verdicts.csv.
+    if not all(path.is_file() for path in (page, root / RESULTS, root / REPORT / "verdicts.csv")):
         return False
     written = page.stat().st_mtime_ns
     return all(path.stat().st_mtime_ns <= written for path in stored_files(root))
@@ -27,6 +29,7 @@ def comparison_entry(root: Path) -> Entry:
     """Files are picked by name, so weights, wandb's logs and a user's own files stay behind."""
     report = sorted(path for pattern in REPORT_FILES for path in (root / REPORT).glob(pattern))
     media = {"tables/results": root / RESULTS}
+    # verdicts.csv is among these, and becomes `tables/verdicts`.
     for section, suffix in (("tables", ".csv"), ("figures", ".png")):
         media |= {f"{section}/{path.stem}": path for path in report if path.suffix == suffix}
     for path in sorted(root.glob(f"runs/*/*/*/{EPISODE}")):
