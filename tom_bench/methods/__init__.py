@@ -2,6 +2,7 @@
 
 from tom_bench.methods.auxiliary_control import AuxiliaryControl
 from tom_bench.methods.base import Method, Plain
+from tom_bench.methods.belief_repair import BeliefRepair
 from tom_bench.methods.controls import ConstantReward, EgocentricReward, OracleBelief, ShuffledReward
 from tom_bench.methods.first_order import Bottleneck, FirstOrder, FreeResidual
 from tom_bench.methods.hide_intent import HideIntent
@@ -29,6 +30,7 @@ BUILT_IN: dict[str, type[Method]] = {
         SocialInfluence,
         NestedBeliefs,
         AuxiliaryControl,
+        BeliefRepair,
         HideIntent,
         PositiveSignalling,
         Liam,
