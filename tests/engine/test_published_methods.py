@@ -148,3 +148,8 @@ def test_each_loss_trains_what_the_paper_says(method, expected):
 def test_a_method_is_refused_where_it_cannot_apply(method, task, missing):
     with pytest.raises(UsageError, match=f"has no {missing}"):
         built(method, task)
+
+
+def test_a_method_that_trains_logits_is_refused_under_pqn():
+    with pytest.raises(UsageError, match="mappo or ippo"):
+        trained([spec("positive_signalling", task="reference_game", algorithm="pqn")])
