@@ -4,6 +4,9 @@
 
 Each generated block stands between a line `<!-- KIND ARGUMENTS -->` and a line `<!-- end -->`, on any page.
 KIND is the name of a function in the `KINDS` of one of the modules below, and it returns the Markdown.
+
+A figure is drawn for each link to `images/generated/NAME-ARGUMENTS.svg`, such as `picture-ladder.svg`.
+NAME is one of `result_tables.FIGURES`.
 """
 
 import re
@@ -19,12 +22,11 @@ KINDS = {
     for module in (result_tables, ladder_tables, reference_pages, api_page)
     for kind in module.KINDS
 }
+GENERATED = ROOT / "docs/images/generated"
 _BLOCK = re.compile(r"^<!-- (?!end )(.+) -->\n((?:(?!<!-- ).*\n)*)(<!-- end -->)?", re.MULTILINE)
-PAGES = [
-    page
-    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))
-    if _BLOCK.search(page.read_text(encoding="utf-8"))
-]
+_EVERY_PAGE = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+_TEXTS = {page: page.read_text(encoding="utf-8") for page in _EVERY_PAGE}
+PAGES = [page for page, text in _TEXTS.items() if _BLOCK.search(text)]
 
 
 def regenerated(text: str) -> str:
@@ -44,12 +46,22 @@ def regenerated(text: str) -> str:
     return _BLOCK.sub(named, text)
 
 
+def figures() -> dict[Path, str]:
+    """The content of every generated figure that some page shows."""
+    names = {name for text in _TEXTS.values() for name in re.findall(r"images/generated/([\w-]+)\.svg", text)}
+    return {GENERATED / f"{name}.svg": result_tables.figure(*name.split("-")) for name in sorted(names)}
+
+
 def main() -> None:
-    for page in [Path(name).resolve() for name in sys.argv[1:]] or PAGES:
-        old = page.read_text(encoding="utf-8")
-        if (new := regenerated(old)) != old:
-            page.write_text(new, encoding="utf-8")
-            print(f"Rewrote {page.relative_to(ROOT)}")
+    pages = [Path(name).resolve() for name in sys.argv[1:]] or PAGES
+    files = {page: regenerated(page.read_text(encoding="utf-8")) for page in pages} | figures()
+    GENERATED.mkdir(exist_ok=True)
+    for unused in set(GENERATED.glob("*.svg")) - files.keys():
+        unused.unlink()
+    for path, content in files.items():
+        if not path.exists() or path.read_text(encoding="utf-8") != content:
+            path.write_text(content, encoding="utf-8")
+            print(f"Rewrote {path.relative_to(ROOT)}")
 
 
 if __name__ == "__main__":

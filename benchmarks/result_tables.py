@@ -1,15 +1,18 @@
-"""The tables and verdicts that the docs take from the shipped results. `benchmarks.publish` writes them."""
+"""The tables, verdicts and figures that `benchmarks.publish` writes from the shipped results."""
 
 from functools import cache
 
 from tom_bench.results import controls as separation
-from tom_bench.results import statistics
+from tom_bench.results import overview_figure, statistics
 from tom_bench.results.contents import all_tables
 from tom_bench.results.documents import verdicts_markdown
+from tom_bench.results.drawing import Plot
 from tom_bench.results.inference import LEVEL, NO_VERDICT
+from tom_bench.results.leaderboard import Leaderboard
+from tom_bench.results.overview import Overview
 from tom_bench.results.samples import STRANGERS
 from tom_bench.results.study import PAPER_BASELINES, Study
-from tom_bench.results.table import Table
+from tom_bench.results.table import Table, markdown_text
 from tom_bench.results.verdicts import Verdict, judge
 from tom_bench.store.runs import Run
 
@@ -110,4 +113,33 @@ def leaks(sweep: str, *methods: str) -> str:
     return Table("", ["Team", "Against", "Leak of first_order", "Its leak", "Difference"], rows).markdown()
 
 
-KINDS = (table, verdicts, differences, controls, returns, scores, leaks)
+@cache
+def _leaderboard() -> Leaderboard:
+    return Leaderboard.load()
+
+
+def ranking() -> str:
+    """The overall ranking of the shipped methods."""
+    return _leaderboard().table().markdown()
+
+
+def picture(sweep: str) -> Plot:
+    """The picture that opens the sweep's report."""
+    return overview_figure.picture(Overview.of(study(sweep)))
+
+
+def ranking_figure() -> Plot:
+    return _leaderboard().figure()
+
+
+def figure(name: str, *arguments: str) -> str:
+    """One of `FIGURES`, as the text of an SVG file."""
+    return FIGURES[name](*arguments).chart().draw().svg()
+
+
+def caption(name: str, *arguments: str) -> str:
+    return markdown_text(FIGURES[name](*arguments).caption) + "\n"
+
+
+FIGURES = {"picture": picture, "ranking": ranking_figure}
+KINDS = (table, verdicts, differences, controls, ranking, caption, returns, scores, leaks)

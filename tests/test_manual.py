@@ -23,6 +23,11 @@ def test_only_the_blocks_of_a_page_are_rewritten(monkeypatch):
             regenerated(broken)
 
 
+def test_the_figures_agree_with_the_shipped_results():
+    stored = {path: path.read_text(encoding="utf-8") for path in publish.GENERATED.glob("*.svg")}
+    assert stored and stored == publish.figures(), "Run: python -m benchmarks.publish"
+
+
 def build(config, site):
     command = [sys.executable, "-m", "mkdocs", "build", "--config-file", config, "--site-dir", site]
     return subprocess.run(command, capture_output=True, text=True)
