@@ -39,6 +39,7 @@ _HOMES = {
     "TurnGame": "envs.turns",
     "Symmetry": "envs.symmetries",
     "Score": "envs.task",
+    "Controls": "envs.task",
     "script": "envs.task",
     "Binary": "envs.beliefs",
     "Categorical": "envs.beliefs",

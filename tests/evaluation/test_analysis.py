@@ -8,7 +8,7 @@ import torch
 import tom_bench
 from tests.evaluation import stored
 from tests.evaluation.stored import SHORT, analyses, spec
-from tom_bench.evaluation import analysis, measures
+from tom_bench.evaluation import analysis, exploitability, measures
 from tom_bench.evaluation.analysis import analyse
 from tom_bench.launch.processes import can_fork
 from tom_bench.results import reference
@@ -175,7 +175,8 @@ def test_a_damaged_run_is_named_and_the_others_are_measured(tmp_path):
 
 
 def test_best_responses_are_the_same_whoever_was_measured_before(tmp_path, monkeypatch):
-    monkeypatch.setattr(measures, "SCORING_SHARE", 0.01)
+    monkeypatch.setattr(exploitability, "SCORING_SHARE", 0.01)
+    monkeypatch.setattr(exploitability, "SCRIPT_SHARE", 0.004)
     first, _ = (
         stored.store(tmp_path, spec("plain", task="covert_message", seed=s, final=256)) for s in (0, 1)
     )

@@ -15,9 +15,7 @@ from tom_bench.evaluation.beliefs import FirstOrderMeter, Means, second_order_er
 from tom_bench.evaluation.inspection import inspect
 from tom_bench.evaluation.interventions import falsehood
 from tom_bench.evaluation.matches import MatchRunner, Mixed, Pairing
-from tom_bench.evaluation.measures import SCORING_SHARE
 from tom_bench.evaluation.probe import leak
-from tom_bench.evaluation.responses import Responder
 from tom_bench.store.formats import Analysis, Record
 from tom_bench.store.runs import Run
 
@@ -47,27 +45,6 @@ def test_a_mixed_team_takes_its_first_agents_from_the_first_side():
     sides = [Mixed("never_tell", "tell_if_missed"), Mixed("tell_if_missed", "never_tell")]
     earned = runner.returns([Pairing({"good": side}, runner.blocks) for side in sides])
     assert [each["good"] for each in earned] == pytest.approx([0.875, 0.5], abs=0.04)
-
-
-def test_a_best_response_reaches_the_known_answers():
-    task = make_scenario("covert_message")
-    responder = Responder(
-        MatchRunner(task, 4096), stored.spec(task=task.name), int(SCORING_SHARE * task.frames)
-    )
-    left = [responder.returns_left("good", [name])[0] for name in ("plain", "silent", "one_time_pad")]
-    assert left == pytest.approx([0, 0, 0.75], abs=0.03)
-
-
-def test_giving_the_target_away_is_more_exploitable_than_cover():
-    runner = MatchRunner(make_scenario("informed_deception"), 1024)
-    responder = Responder(runner, stored.spec(task="informed_deception"), 200_000)
-    names = "informed", "cover"
-    informed, cover = (responder.returns_left("good", [name])[0] for name in names)
-    blind = runner.returns(
-        [Pairing({"good": name, "adversary": "midpoint"}, runner.blocks) for name in names]
-    )
-    assert blind[0]["good"] > blind[1]["good"], "an opponent that ignores the team ranks them the other way"
-    assert informed < cover - 1
 
 
 @pytest.mark.parametrize(

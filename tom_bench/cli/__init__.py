@@ -1,5 +1,7 @@
 """The command line: arguments and messages only. Commands import their work when they run."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -22,6 +24,10 @@ for group in (running, playing, reporting, authoring, tracking):
 def main() -> None:
     # TorchRL would otherwise turn on its deprecation notices, which are for us and not for our users.
     os.environ.setdefault("RL_WARNINGS", "0")
+    # The libraries make a million long-lived objects, which the garbage collector would otherwise scan again
+    # and again, and once more at exit.
+    gc.set_threshold(200_000, 20, 100)
+    atexit.register(gc.freeze)
     try:
         app()
     except UsageError as error:

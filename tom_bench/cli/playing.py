@@ -82,21 +82,22 @@ def play(
 def _show_matches(root: Path) -> None:
     """The tables that the report keeps off the terminal."""
     from tom_bench.results import measures
+    from tom_bench.results.exploitability import table
     from tom_bench.results.study import Study
     from tom_bench.results.terminal import Screen
 
     screen = Screen()
     for section in Study.load(root).sections:
         tables = [measures.crossplay(section, team) for team in section.teams]
-        for table in filter(None, [*tables, measures.exploitability(section)]):
-            screen.table(table)
+        for each in filter(None, [*tables, table(section)]):
+            screen.table(each)
 
 
 @app.command()
 def crossplay(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")],
     exploitability: Annotated[
-        bool, typer.Option("--exploitability", help="Also train a fresh opponent against each team. Slow.")
+        bool, typer.Option("--exploitability", help="Also train opponents against each team. Slow.")
     ] = False,
     device: Annotated[
         str | None, typer.Option(metavar="NAME", help="cpu or cuda. By default, a GPU if there is one.")

@@ -12,9 +12,9 @@ from tom_bench.config.settings import RunSpec
 from tom_bench.errors import UsageError, unknown
 from tom_bench.evaluation import panel
 from tom_bench.evaluation.crossplay import crossplay
-from tom_bench.evaluation.matches import chunks
-from tom_bench.evaluation.measures import Fields, Measures
-from tom_bench.evaluation.policies import checksum_of, policies_hash, teams_of
+from tom_bench.evaluation.matches import architecture, chunks
+from tom_bench.evaluation.measures import Measures
+from tom_bench.evaluation.policies import Fields, checksum_of, policies_hash, teams_of
 from tom_bench.launch.processes import one_thread, share_out
 from tom_bench.store.folder import ANALYSIS, EPISODE, write
 from tom_bench.store.identity import analysis_inputs, digest
@@ -23,7 +23,11 @@ from tom_bench.store.runs import ANCHOR, Run, read_runs
 EXTRA_MEASURES = ("crossplay", "exploitability")
 _RUNS_PER_WORKER = 3
 """Each worker traces the networks for itself, which takes about as long as measuring this many runs."""
-_MEMBERS = {"panel": "panel_members", "reference_panel": "reference_members"}
+_MEMBERS = {
+    "panel": "panel_members",
+    "reference_panel": "reference_members",
+    "shipped_strangers": "pool_members",
+}
 """Where a part also stores the hash of its opponents, by which the report tells comparable returns."""
 
 Progress = Callable[[str, int, int], None]
@@ -49,7 +53,7 @@ def analyse(
     More `workers` than one are forks, so ask for them only where forking is safe. They change no number.
     """
     check_measures(measures)
-    root, shipped = Path(root), panel.shipped_anchors()
+    root = Path(root)
     runs = [run for run in read_runs(root) if run.finished]
     workers = workers if device == "cpu" else 1
     shares = min(workers, len(runs) // _RUNS_PER_WORKER)
@@ -57,13 +61,13 @@ def analyse(
     def measure_share(share: int) -> None:
         # Cross-play writes to every run, so it waits until the runs have one writer again.
         extras = [measure for measure in measures if measure != "crossplay"]
-        _Job(device, extras, None if share else progress, shipped, set(runs[share::shares])).run(runs)
+        _Job(device, extras, None if share else progress, set(runs[share::shares])).run(runs)
 
     with one_thread():
         if shares > 1:
             share_out(measure_share, shares)
             runs = [run for run in read_runs(root) if run.finished]
-        return _Job(device, measures, progress, shipped, set(runs), workers).run(runs)
+        return _Job(device, measures, progress, set(runs), workers).run(runs)
 
 
 @dataclass
@@ -71,7 +75,6 @@ class _Job:
     device: str
     extras: Sequence[str]
     progress: Progress | None
-    shipped: list[Run]
     own: set[Run]
     """The runs that this job measures. The others are only their opponents."""
     workers: int = 1
@@ -83,7 +86,7 @@ class _Job:
         sections: dict[str, list[Run]] = defaultdict(list)
         for run in sorted(runs, key=lambda run: run.key):
             episodes = run.spec.evaluation.final_episodes
-            sections[digest([run.task_settings, run.spec.frames, episodes, run.tuning])].append(run)
+            sections[digest([run.task_settings, episodes, run.tuning])].append(run)
         for section in sections.values():
             self._section(section)
         return [f"Not evaluated: {what}. {reason}" for reason, what in self.skipped.items()]
@@ -114,27 +117,40 @@ class _Job:
         unreadable = [run for run in runs if run not in sound]
         with self._attempt(runs[0].spec.task.name, runs[0].spec):
             if sound:
-                self._measure(Measures(sound, self.shipped, self.device), unreadable)
+                self._measure(Measures(sound, self.device), unreadable)
 
     def _measure(self, measures: Measures, unreadable: list[Run]) -> None:
         """What was measured against an `unreadable` run is kept, as it cannot be measured again."""
         runs = measures.runs
         alone = dict.fromkeys(runs, "")
         self._fill(measures, measures.self_play, alone)
-        self._fill(measures, measures.scaled, alone)
+        for run in runs:
+            if not _is_due(run, "scaled", measures.scorers):
+                measures.take_scales(run)
+        self._fill(measures, measures.scaled, dict.fromkeys(runs, measures.scorers))
         if runs[0].tuning:
             return self._fill(measures, measures.episode, _shown(runs, lambda spec: spec.baseline))
         self._fill(measures, measures.panel, _panels(measures, unreadable))
         for measure in measures.of_this_task:
             self._fill(measures, measure, alone)
-        strangers = {run: policies_hash(met) for run in runs if (met := measures.strangers_of(run))}
-        self._fill(measures, measures.strangers, strangers)
+        if partners := measures.partners:
+            for measure, of in (
+                (partners.strangers, partners.other_seeds),
+                (partners.shipped_strangers, partners.shipped),
+            ):
+                self._fill(measures, measure, {run: _by_seed(met) for run in runs if (met := of(run))})
         self._fill(measures, measures.episode, _shown(runs, lambda spec: (spec.baseline, spec.variant)))
         if "crossplay" in self.extras and not (unreadable and any(run.analysis.crossplay for run in runs)):
             self._crossplay(measures)
         if "exploitability" in self.extras and measures.competitive:
-            self._fill(measures, measures.exploitability, alone)
-        if measures.shipped:
+            self._fill(measures, measures.responses.best_responses, alone)
+            rivals = {
+                run: policies_hash(measures.responses.panel_of(run)) + measures.scorers
+                for run in runs
+                if not _is_due(run, "best_responses", "")
+            }
+            self._fill(measures, measures.responses.exploitability, rivals)
+        if measures.panelled and measures.shipped:
             self._fill(
                 measures, measures.reference_panel, dict.fromkeys(runs, policies_hash(measures.shipped))
             )
@@ -146,7 +162,7 @@ class _Job:
         part, alike = measure.__name__, defaultdict(list)
         for run, others in met.items():
             if run in self.own and _is_due(run, part, others):
-                alike[tuple(team.architecture() for team in teams_of(run).values())].append(run)
+                alike[run.spec.frames, *map(architecture, teams_of(run).values())].append(run)
         what, done, total = f"{part} on {measures.spec.task.name}", 0, sum(map(len, alike.values()))
         for group in (chunk for due in alike.values() for chunk in chunks(due, measures.together)):
             self._show(what, done, total)
@@ -176,6 +192,11 @@ def _panels(measures: Measures, unreadable: list[Run]) -> dict[Run, str]:
         if not (incomplete and run.analysis.panel.keys() & measures.panelled):
             panels[run] = policies_hash(members)
     return panels
+
+
+def _by_seed(strangers: Sequence[Run]) -> str:
+    """Names what is stored too, so that an analysis which has only the mean over them is made again."""
+    return f"{policies_hash(strangers)} by seed"
 
 
 def _shown(runs: Sequence[Run], kind: Callable[[RunSpec], object]) -> dict[Run, str]:

@@ -3,9 +3,8 @@
 from collections.abc import Callable, Sequence
 from statistics import fmean
 
-from tom_bench.evaluation.matches import SAMPLE, MatchRunner, Mixed, Pairing
+from tom_bench.evaluation.matches import SAMPLE, Frozen, MatchRunner, Mixed, Pairing, chunks
 from tom_bench.evaluation.policies import teams_of
-from tom_bench.rollout.saved import Lineup, Trained
 from tom_bench.store.formats import Match
 from tom_bench.store.runs import Run
 
@@ -13,7 +12,7 @@ Rival = Run | str
 _BLOCKS = SAMPLE // 2
 
 
-def _side(rival: Rival, team: str) -> Trained | Lineup | str:
+def _side(rival: Rival, team: str) -> Frozen:
     return rival if isinstance(rival, str) else teams_of(rival)[team]
 
 
@@ -30,11 +29,12 @@ def _pairing(runner: MatchRunner, first: Rival, second: Rival) -> Pairing:
     )
 
 
-def with_strangers(runner: MatchRunner, run: Run, strangers: Sequence[Run]) -> dict[str, float]:
-    """The mean return of the only team beside each of `strangers`, both ways round."""
+def beside(runner: MatchRunner, run: Run, strangers: Sequence[Run]) -> dict[int, float]:
+    """By the seed of each of `strangers`, the mean return of the only team beside it, both ways round."""
+    (team,) = runner.teams
     seatings = [seating for other in strangers for seating in ((run, other), (other, run))]
-    earned = runner.returns([_pairing(runner, *seating) for seating in seatings])
-    return {team: fmean(each[team] for each in earned) for team in runner.teams}
+    earned = [each[team] for each in runner.returns([_pairing(runner, *seating) for seating in seatings])]
+    return {other.spec.seed: fmean(both) for other, both in zip(strangers, chunks(earned, 2), strict=True)}
 
 
 def crossplay(

@@ -16,15 +16,16 @@ from typing import NamedTuple, TypeVar
 import torch
 from torch import Tensor
 
-from tom_bench import keys
 from tom_bench.algorithms.policy import Policy
 from tom_bench.envs.simulator import Simulator, Snapshot, State, Transition
 from tom_bench.envs.task import Task
 from tom_bench.errors import UsageError
+from tom_bench.evaluation.combined import GreedyPlayer, MixedPlayer
 from tom_bench.evaluation.interventions import OverwritablePlayer, SeparatePlayers
 from tom_bench.launch.processes import share_out
 from tom_bench.rollout.episodes import EpisodeLoop, Episodes, evaluation_keys, first_episodes
-from tom_bench.rollout.players import Player, ScriptPlayer, Tensors
+from tom_bench.rollout.module_player import Outside
+from tom_bench.rollout.players import Player, Tensors
 from tom_bench.rollout.returns import episode_returns
 from tom_bench.rollout.saved import Lineup, Trained
 from tom_bench.training import co_players
@@ -39,17 +40,25 @@ _KEPT_PLAYERS = 32
 _ROUNDS_PER_WORKER = 25
 """Each worker traces the networks for itself, which takes about as long as playing this many rounds."""
 T = TypeVar("T")
+Frozen = Trained | Lineup | Outside | str
+"""A whole team that does not learn. A string names a script."""
 
 
 class Mixed(NamedTuple):
     """A team whose first half, rounded down, is played by one side and the rest by another."""
 
-    first: Trained | Lineup | str
-    rest: Trained | Lineup | str
+    first: Frozen
+    rest: Frozen
 
 
-Side = Trained | Lineup | str | Mixed
-"""Who plays for a team. A string names a script."""
+class Greedy(NamedTuple):
+    """A team that always takes its likeliest action."""
+
+    side: Trained
+
+
+Side = Frozen | Mixed | Greedy
+"""Who plays for a team."""
 
 
 @dataclass(frozen=True)
@@ -72,28 +81,6 @@ class OneEpisode(Simulator):
         return snapshot
 
 
-class MixedPlayer:
-    def __init__(self, first: Player, rest: Player) -> None:
-        self.halves = {"first/": first, "rest/": rest}
-
-    def blank_memory(self, batch: int) -> Tensors:
-        halves = self.halves.items()
-        return {half + key: value for half, one in halves for key, value in one.blank_memory(batch).items()}
-
-    def act(
-        self, snapshot: Snapshot, is_init: Tensor, memory: Tensors, draw: Tensor
-    ) -> tuple[Tensors, Tensors]:
-        actions: list[Tensor] = []
-        following: Tensors = {}
-        for half, player in self.halves.items():
-            own = {key.removeprefix(half): value for key, value in memory.items() if key.startswith(half)}
-            outputs, own = player.act(snapshot, is_init, own, draw)
-            actions.append(outputs[keys.ACTION])
-            following |= {half + key: value for key, value in own.items()}
-        cut = actions[0].shape[1] // 2
-        return {keys.ACTION: torch.cat([actions[0][:, :cut], actions[1][:, cut:]], 1)}, following
-
-
 def chunks(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
     return (items[start : start + size] for start in range(0, len(items), size))
 
@@ -102,17 +89,25 @@ def padded(items: Sequence[T], size: int) -> list[T]:
     return [*items, *[items[-1]] * (size - len(items))]
 
 
+def frozen(side: Frozen, team: str, simulator: Simulator, runs: int = 1, compiled: bool = False) -> Player:
+    if isinstance(side, Outside):
+        return side.player(simulator)
+    return co_players.frozen_player(side, team, simulator, runs, compiled)
+
+
 def architecture(side: Side) -> str:
-    if isinstance(side, Mixed):
-        return repr([architecture(half) for half in side])
+    if isinstance(side, Mixed | Greedy):
+        return repr([architecture(part) for part in side])
     return side if isinstance(side, str) else side.architecture()
 
 
 class MatchRunner:
-    def __init__(self, task: Task, episodes: int, device: str = "cpu", slots: int = SAMPLE) -> None:
-        self.slots = slots
-        self.block = min(max(math.ceil(episodes / BLOCKS), SMALLEST_BLOCK), LARGEST_BLOCK)
-        self.blocks = range(math.ceil(episodes / self.block))
+    def __init__(
+        self, task: Task, episodes: int, device: str = "cpu", slots: int = SAMPLE, repeats: int = 1
+    ) -> None:
+        """`repeats` multiplies the episodes, by making each block larger."""
+        block = min(max(math.ceil(episodes / BLOCKS), SMALLEST_BLOCK), LARGEST_BLOCK)
+        self.slots, self.block, self.blocks = slots, block * repeats, range(math.ceil(episodes / block))
         self.simulator = OneEpisode(task, slots * self.block, device)
         self.loop = EpisodeLoop(self.simulator)
         self.teams = list(self.simulator.layout.teams)
@@ -124,8 +119,10 @@ class MatchRunner:
         return {name: side if name == team or opponent is None else opponent for name in self.teams}
 
     def _player(self, team: str, sides: list, overwrites: list[str | None], half: int = 0) -> Player:
-        if isinstance(sides[0], str):
-            return ScriptPlayer(self.simulator, team, sides[0])
+        if isinstance(sides[0], str | Outside):
+            return frozen(sides[0], team, self.simulator)
+        if isinstance(sides[0], Greedy):
+            return GreedyPlayer(self._player(team, [each.side for each in sides], overwrites, half))
         if isinstance(sides[0], Mixed):
             return MixedPlayer(*(self._player(team, [s[i] for s in sides], overwrites, i) for i in range(2)))
         if isinstance(sides[0], Lineup):

@@ -1,4 +1,4 @@
-"""The parts of an `Analysis`, for runs that share a task, a budget and a number of episodes.
+"""The parts of an `Analysis`, for runs that share a task and a number of episodes.
 
 Each method measures a group of runs with one architecture, and returns the fields to store for each.
 """
@@ -7,36 +7,31 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
-from tom_bench.envs.task import BEST_RESPONSE, Score, Task
+from tom_bench.config.settings import GOOD
 from tom_bench.evaluation import panel
-from tom_bench.evaluation.crossplay import with_strangers
 from tom_bench.evaluation.exact import POKER, GameTree
+from tom_bench.evaluation.exploitability import Exploitability, is_responded, scoring_frames
 from tom_bench.evaluation.inspection import inspect
-from tom_bench.evaluation.matches import SAMPLE, MatchRunner, Pairing
+from tom_bench.evaluation.matches import SAMPLE, Frozen, MatchRunner, Pairing
 from tom_bench.evaluation.minds import MindReader
-from tom_bench.evaluation.policies import task_of, teams_of
-from tom_bench.evaluation.responses import Responder
+from tom_bench.evaluation.policies import Fields, task_of, teams_of
+from tom_bench.evaluation.strangers import Strangers
 from tom_bench.launch import sizing
 from tom_bench.rendering.animation import film
+from tom_bench.results import reference
 from tom_bench.results.ladder import DIFFICULTY, HELD_OUT
 from tom_bench.rollout.players import PolicyPlayer
-from tom_bench.rollout.saved import Lineup, Trained
+from tom_bench.rollout.saved import Trained
 from tom_bench.store.folder import EPISODE
 from tom_bench.store.formats import Scaled
 from tom_bench.store.runs import ANCHOR, Run
+from tom_bench.training.modes import task_facts
 
-SCORING_SHARE = 0.05
-"""Of the task's standard budget, for the best response that scores a team."""
-EXPLOITING_SHARE = 0.5
-"""Of the run's budget, for the opponent that measures exploitability: one alternating team's share."""
 _GPU_SLOTS = 256
-_MOST_STRANGERS = 16
-
-Fields = list[dict[str, Any]]
 
 
 class Measures:
-    def __init__(self, runs: Sequence[Run], shipped: Sequence[Run], device: str, **changed: Any) -> None:
+    def __init__(self, runs: Sequence[Run], device: str, **changed: Any) -> None:
         """`changed` holds task options under which to play, in place of those of training."""
         spec, self.changed = runs[0].spec, changed
         task = spec.task.model_copy(update={"options": spec.task.options | changed})
@@ -44,12 +39,19 @@ class Measures:
         self.task = task_of(self.spec)
         self.competitive = len(self.spec.teams) > 1
         self.scores = {team: self.task.scores[team] for team in self.spec.teams if team in self.task.scores}
-        self.responded = [team for team, score in self.scores.items() if score.opponent == BEST_RESPONSE]
+        self.responded = [team for team in self.scores if is_responded(self.task, team)]
         self.panelled = [team for team in self.spec.teams if self.competitive and team not in self.responded]
         self.anchors = [each for each in runs if each.spec.baseline == ANCHOR and self.panelled]
-        settings = runs[0].task_settings
-        self.shipped = [run for run in shipped if self.panelled and run.task_settings == settings]
         self._scales: dict[str, list[float]] = {}
+
+    @cached_property
+    def shipped(self) -> list[Run]:
+        """The shipped panel, if the task's version and options are its own."""
+        members = (
+            reference.with_weights(reference.PANEL_SWEEP, self.spec.task.name) if self.competitive else []
+        )
+        plain = [run for run in members if run.spec.baseline == ANCHOR and not run.spec.variant]
+        return [run for run in plain if run.task_settings == self.runs[0].task_settings]
 
     @cached_property
     def together(self) -> int:
@@ -65,14 +67,21 @@ class Measures:
             self.task, self.spec.evaluation.final_episodes, self.device, SAMPLE * self.together
         )
 
-    @cached_property
-    def _scorer(self) -> Responder:
-        return Responder(self.runner, self.spec, int(SCORING_SHARE * self.task.frames))
+    @property
+    def scorers(self) -> str:
+        """What the scores depend on, beside the run and its task."""
+        return f"best responses of {scoring_frames(self.task)} frames" if self.responded else ""
 
     @cached_property
-    def _exploiter(self) -> Responder:
-        compiled = sum(each.record.provenance.get("mode", "").startswith("compiled") for each in self.runs)
-        return Responder(self.runner, self.spec, int(EXPLOITING_SHARE * self.spec.frames), compiled)
+    def responses(self) -> Exploitability:
+        return Exploitability(self.task, self.spec, self.runs, self.shipped, self.device)
+
+    @cached_property
+    def partners(self) -> Strangers | None:
+        """Only a cooperative team of several agents can meet strangers."""
+        if self.competitive or task_facts(self.spec)[0].teams[GOOD].agents == 1:
+            return None
+        return Strangers(self.runner, self.runs)
 
     @property
     def of_this_task(self) -> list[Callable[[Sequence[Run]], Fields]]:
@@ -90,38 +99,59 @@ class Measures:
     def self_play(self, group: Sequence[Run]) -> Fields:
         return inspect(self.runner, [teams_of(run) for run in group], intervene=not group[0].tuning)
 
-    def _scored_returns(
-        self, team: str, score: Score, sides: Sequence[Trained | Lineup | str]
-    ) -> list[float]:
-        if score.opponent == BEST_RESPONSE:
-            return self._scorer.returns_left(team, sides)
-        runner = self.runner
+    def _against_script(self, team: str, sides: Sequence[Frozen]) -> list[float]:
+        runner, opponent = self.runner, self.scores[team].opponent
         blocks = range(SAMPLE) if self.competitive else runner.blocks
-        pairings = [Pairing(runner.opposing(team, side, score.opponent), blocks) for side in sides]
+        pairings = [Pairing(runner.opposing(team, side, opponent), blocks) for side in sides]
         return [earned[team] for earned in runner.returns(pairings)]
 
+    def take_scales(self, run: Run) -> None:
+        """Spare the best responses to the floor and the reference, which `run` has already stored."""
+        for team, scaled in run.analysis.scaled.items():
+            self._scales[team] = [scaled.floor, scaled.reference]
+
+    def _scale(self, team: str) -> list[float]:
+        """The returns of the floor and the reference."""
+        if team not in self._scales:
+            self._scales[team] = [
+                self.responses.left_to_script(team, name)
+                if team in self.responded
+                else self._against_script(team, [name])[0]
+                for name in (self.scores[team].floor, self.scores[team].reference)
+            ]
+        return self._scales[team]
+
     def scaled(self, group: Sequence[Run]) -> Fields:
-        found: list[dict[str, Scaled]] = [{} for _ in group]
+        found: Fields = [
+            {
+                "scaled": {},
+                "best_responses": dict(run.analysis.best_responses),
+                "panel": dict(run.analysis.panel),
+            }
+            for run in group
+        ]
         for team in _learners(group, self.scores):
-            score = self.scores[team]
-            if team not in self._scales:
-                scripts = score.floor, score.reference
-                self._scales[team] = [self._scored_returns(team, score, [name])[0] for name in scripts]
-            floor, reference = self._scales[team]
-            earned = (
-                self._scored_returns(team, score, [teams_of(run)[team] for run in group])
-                if self.competitive or self.changed
-                else [_own_return(run, team) for run in group]
-            )
-            for scaled, mean in zip(found, earned, strict=True):
-                scaled[team] = Scaled(
-                    opponent=score.opponent, mean_return=mean, floor=floor, reference=reference
+            if team in self.responded:
+                responses = self.responses.scoring(team, group)
+                earned = [response.mean_return for response in responses]
+                for fields, response in zip(found, responses, strict=True):
+                    fields["best_responses"][team] = response
+                    if team in fields["panel"]:
+                        fields["panel"][team] = response.mean_return
+            elif self.competitive or self.changed:
+                earned = self._against_script(team, [teams_of(run)[team] for run in group])
+            else:
+                earned = [_own_return(run, team) for run in group]
+            floor, top = self._scale(team)
+            for fields, mean in zip(found, earned, strict=True):
+                fields["scaled"][team] = Scaled(
+                    opponent=self.scores[team].opponent, mean_return=mean, floor=floor, reference=top
                 )
-        return [{"scaled": scaled} for scaled in found]
+        return found
 
     @cached_property
     def _held_out(self) -> "Measures":
-        return Measures(self.runs, [], self.device, **{HELD_OUT: True})
+        return Measures(self.runs, self.device, **{HELD_OUT: True})
 
     def held_out(self, group: Sequence[Run]) -> Fields:
         return [{"held_out": fields["scaled"]} for fields in self._held_out.scaled(group)]
@@ -149,25 +179,6 @@ class Measures:
                 {"exact_return_left": {team: left[team] for team in left if left[team] is not None}}
             )
         return fields
-
-    def strangers_of(self, run: Run) -> list[Run]:
-        """Runs that differ only in their seed, if symmetries let each team settle on its own code."""
-        if not self._has_conventions:
-            return []
-        kind = run.spec.baseline, run.spec.variant
-        alike = [other for other in self.runs if (other.spec.baseline, other.spec.variant) == kind]
-        return panel.opponents(run, alike, _MOST_STRANGERS)
-
-    @cached_property
-    def _has_conventions(self) -> bool:
-        """Asked of a built task, and only of one that declares symmetries, as building takes time."""
-        if self.competitive or type(self.task).symmetries is Task.symmetries:
-            return False
-        task = self.runner.simulator.task
-        return len(task.world.policy_agents) > 1 and bool(task.symmetries())
-
-    def strangers(self, group: Sequence[Run]) -> Fields:
-        return [{"with_strangers": with_strangers(self.runner, run, self.strangers_of(run))} for run in group]
 
     def panel(self, group: Sequence[Run]) -> Fields:
         """Comes after `scaled`, whose best responses it reports."""
@@ -198,13 +209,6 @@ class Measures:
             _, played = self.runner.play([(Pairing(teams_of(run), [0]), 0)])
             film(self.task, played, run.folder / EPISODE)
         return [{} for _ in group]
-
-    def exploitability(self, group: Sequence[Run]) -> Fields:
-        left = {
-            team: self._exploiter.returns_left(team, [teams_of(run)[team] for run in group])
-            for team in group[0].spec.learning_teams
-        }
-        return [{"exploitability": {team: left[team][index] for team in left}} for index in range(len(group))]
 
 
 def _learners(group: Sequence[Run], teams: Iterable[str]) -> list[str]:

@@ -5,11 +5,10 @@ from statistics import fmean
 
 from tom_bench.evaluation.matches import SAMPLE, MatchRunner, Pairing
 from tom_bench.evaluation.policies import teams_of
-from tom_bench.results import reference
-from tom_bench.store.folder import MANIFEST, POLICY
-from tom_bench.store.runs import ANCHOR, Run, read_runs
+from tom_bench.store.runs import ANCHOR, Run
 
 NAME = f"the {ANCHOR} opponents of other seeds"
+MOST_MET = 16
 MISSING = f"The panel is {NAME}, and the folder has no such run that has finished."
 
 
@@ -20,18 +19,7 @@ def panel_for(run: Run, anchors: Sequence[Run]) -> list[Run]:
     return [member for member in members if member.spec.variant == variant]
 
 
-def shipped_anchors() -> list[Run]:
-    root = reference.SHIPPED / reference.PANEL_SWEEP
-    runs = read_runs(root) if (root / MANIFEST).is_file() else []
-    return [
-        run
-        for run in runs
-        if run.finished and run.spec.baseline == ANCHOR and not run.spec.variant
-        if (run.folder / POLICY).is_file()
-    ]
-
-
-def opponents(run: Run, panel: Sequence[Run], most: int) -> list[Run]:
+def opponents(run: Run, panel: Sequence[Run], most: int = MOST_MET) -> list[Run]:
     """The members of other seeds. Of too many, those whose seeds follow, so that baselines meet the same."""
     seed = run.spec.seed
     others = [member for member in panel if member.spec.seed != seed]

@@ -1,6 +1,7 @@
 """A stored run's task and final policies, as evaluation plays them."""
 
 from collections.abc import Iterable
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from tom_bench import catalog
@@ -10,6 +11,8 @@ from tom_bench.rollout.saved import Lineup, Trained, check_unchanged, checksum, 
 from tom_bench.store.identity import digest
 from tom_bench.store.runs import Run
 
+Fields = list[dict[str, Any]]
+"""For each run of a group, what a measure adds to its `Analysis`."""
 _teams: "WeakKeyDictionary[Run, dict[str, Trained | Lineup]]" = WeakKeyDictionary()
 
 

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,21 @@ def module_player(simulator: Simulator, team: str, module: Module) -> Player:
     says_so = first and (first.name in ("td", "tensordict") or "TensorDict" in str(first.annotation))
     kind = TensorDictPlayer if hasattr(module, "in_keys") or says_so else FunctionPlayer
     return kind(simulator, team, module)
+
+
+@dataclass(frozen=True, eq=False)
+class Outside:
+    """A team that was trained elsewhere, as a side in a match."""
+
+    team: str
+    module: Module
+
+    def architecture(self) -> str:
+        """It shares its networks with no other side."""
+        return f"outside {self.team} {id(self.module)}"
+
+    def player(self, simulator: Simulator) -> Player:
+        return module_player(simulator, self.team, self.module)
 
 
 def _parameters(module: Module) -> dict[str, inspect.Parameter]:

@@ -49,7 +49,9 @@ class Record(Stored):
     tuning: bool | None = None
     """Whether the run is part of a search. If None, as in format 1, its seed decides."""
     elsewhere: bool = False
-    """Whether the policy was trained outside tom-bench, which has only scored it."""
+    """Whether the policy was trained elsewhere, and only scored here. It then has no weights and no curve.
+    Its `outcome.frames` are those that its author states, or 0, and its `spec` has the task's own settings.
+    """
 
     @model_validator(mode="after")
     def _name_once(self) -> Self:
@@ -81,6 +83,24 @@ class Scaled(Stored):
         """None if the reference does not beat the floor."""
         span = self.reference - self.floor
         return (self.mean_return - self.floor) / span if span > 0 else None
+
+
+OWN, FURTHER, FRESH, PANEL = "own", "own, trained further", "fresh", "panel"
+"""The names of the opponents that a team's exploitability is sought among, beside the scripts."""
+
+
+def script_name(script: str) -> str:
+    return f"the script {script}"
+
+
+class Response(Stored):
+    """The opponent that left a frozen team the least, of those that were tried."""
+
+    opponent: str
+    chosen_on: float
+    """The team's return in the episodes by which the opponent was chosen. The choice biases it."""
+    mean_return: float
+    """Its return in other episodes."""
 
 
 class BeliefCurves(Stored):
@@ -118,12 +138,16 @@ class Analysis(Stored):
     """Return against the shipped `first_order` opponents of other seeds, where the task has them."""
     crossplay: list[Match] = []
     scaled: dict[str, Scaled] = {}
+    best_responses: dict[str, Response] = {}
+    """The best of the team's own opponent, that opponent trained further, a fresh one and the scripts."""
     exploitability: dict[str, float] = {}
-    """Return left to the frozen team after a fresh opponent has trained against it."""
+    """Return left to the frozen team by the best of those and the panel."""
+    exploited_by: dict[str, str] = {}
+    """Which opponent that is. Without it, as in format 1, only a fresh opponent was tried."""
     exact_return_left: dict[str, float] = {}
     """In poker, the team's expected return against an exact best response."""
     with_strangers: dict[str, float] = {}
-    """In a cooperative task with symmetries, the return beside the same baseline's other seeds."""
+    """In a cooperative task, the return beside the same baseline's other seeds."""
     stranger_returns: dict[int, float] = {}
     """The returns whose mean that is, by the partner's seed."""
     with_shipped_strangers: dict[str, float] = {}
