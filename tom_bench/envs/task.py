@@ -75,6 +75,8 @@ class Task(BaseScenario):
     """The task's standard `ppo.*` settings, shared by every baseline, as in `{"entropy": 0.03}`."""
     continuous_actions: ClassVar[bool] = False
     scores: ClassVar[dict[str, Score]] = {}
+    peeking_scripts: ClassVar[dict[str, tuple[str, ...]]] = {}
+    """By team, the scripts that read what it cannot observe. They never count as a best response."""
     controls: ClassVar[dict[str, Controls]] = {}
     """By team. Whether the task tells them apart is measured from their runs, and never declared."""
     __observed: dict[str, Tensor] | None = None
