@@ -70,6 +70,7 @@ def test_simplifying_changes_no_digit_of_training(task, monkeypatch):
     specs = [spec("second_order", task=task, steps=3, iterations=2)]
     simplified = weights(trained(specs))
     monkeypatch.setattr(stage, "simplify", lambda *whole: whole)
+    monkeypatch.setattr(stage, "cheapen", lambda module: module)
     assert torch.equal(weights(trained(specs)), simplified)
 
 

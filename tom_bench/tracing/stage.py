@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from tom_bench.tracing import fallback
+from tom_bench.tracing.calls import cheapen
 from tom_bench.tracing.compiler import can_compile, compile_graph
 from tom_bench.tracing.graphs import trace
 from tom_bench.tracing.simplify import simplify
@@ -83,7 +84,7 @@ class _Replay:
         if run is None:
             traced = trace(function, *arguments)
             graph, self._captured = simplify(traced.graph, traced.captured)
-            run = graph.forward
+            run = cheapen(graph).forward
         self._run, self._rebuild = run, traced.rebuild
 
     def __call__(self, leaves: list[Tensor]) -> Any:
