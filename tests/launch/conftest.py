@@ -42,7 +42,9 @@ def training_only(monkeypatch):
     """Leave out the checker, the analysis and the report, which are slow and have tests of their own."""
     monkeypatch.setattr("tom_bench.check.check_task", lambda *_, **__: [])
     monkeypatch.setattr("tom_bench.evaluation.analysis.analyse", lambda *_: [])
-    monkeypatch.setitem(sys.modules, "tom_bench.results.report", SimpleNamespace(report=lambda *_: None))
+    monkeypatch.setitem(
+        sys.modules, "tom_bench.results.report", SimpleNamespace(report=lambda *_, **__: None)
+    )
 
 
 @pytest.fixture

@@ -32,6 +32,10 @@ def run(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only print the runs, batches and memory.")
     ] = False,
+    with_reference: Annotated[
+        bool,
+        typer.Option("--with-reference", help="Train only what the shipped results lack, and compare."),
+    ] = False,
 ) -> None:
     """Train, evaluate and report a sweep. Repeating the command resumes it."""
     from tom_bench.config import overrides, sweeps
@@ -41,7 +45,8 @@ def run(
     if settings and not re.match(r"[\w.-]*=", settings[0]):
         sweep = settings.pop(0)
     with resumable():
-        runner.run(sweep, overrides.parse(settings), out, wandb=wandb, slurm=slurm, dry_run=dry_run)
+        request = sweeps.load(sweep, overrides.parse(settings), slurm)
+        runner.carry_out(request, out, wandb, dry_run, with_reference)
 
 
 @app.command("list")

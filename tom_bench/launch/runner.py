@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 from tom_bench.config import sweeps
 from tom_bench.errors import RunError
 from tom_bench.launch import failures
-from tom_bench.launch.manifest import extended_manifest
 from tom_bench.launch.progress import Progress
 from tom_bench.store.folder import MANIFEST, RECORD, Store, read, write
 from tom_bench.store.formats import Record
+from tom_bench.store.packed import is_packed
 from tom_bench.text import show
 from tom_bench.tracing import fallback
 
@@ -34,16 +34,30 @@ def run(
     wandb: str | None = None,
     slurm: bool | Mapping[str, Any] = False,
     dry_run: bool = False,
+    with_reference: bool = False,
     **keys: Any,
 ) -> "DataFrame | None":
     """Train, evaluate and report a sweep, and return the rows of its results.csv (None after a dry run).
 
     `overrides` maps dotted keys to values; keywords such as `seeds=2` or `ppo={"envs": 64}` work too.
+    `with_reference` trains only the baselines that the shipped results lack, and compares with those.
     Repeating a call resumes it. Raises `UsageError` before any work, and `RunError` if a run did not finish.
     """
+    from tom_bench.results.loading import load_results
+
     if isinstance(slurm, Mapping):
         keys["slurm"] = slurm
     request = sweeps.load(str(sweep), {**(overrides or {}), **keys}, slurm is not False)
+    root = carry_out(request, out, wandb, dry_run, with_reference)
+    if root is None:
+        return None
+    return load_results(root, with_reference=with_reference and not is_packed(root))
+
+
+def carry_out(
+    request: sweeps.Sweep, out: str | Path | None, wandb: str | None, dry_run: bool, with_reference: bool
+) -> Path | None:
+    """All of `run` but its rows. Returns the results folder that was reported."""
     store = Store(Path(out or Path("results") / request.name).expanduser().resolve())
     store.check_usable()
 
@@ -51,18 +65,25 @@ def run(
     from tom_bench.config.expansion import Expansion
     from tom_bench.evaluation.analysis import check_measures
     from tom_bench.launch import halving
+    from tom_bench.launch.manifest import extended_manifest
     from tom_bench.launch.placement import Placement
     from tom_bench.launch.preview import preview
-    from tom_bench.results.loading import load_results
+    from tom_bench.launch.stand_ins import Division
 
     fallback.forget()
     check_measures(request.keys.measures)
     placement = Placement.choose(request.keys, request.slurm)
     expansion = Expansion(request)
-    notes = list(dict.fromkeys([*expansion.notes, *halving.notes(request), *_mode_notes(expansion.records)]))
-    for note in notes:
+    division = Division(store, expansion.records)
+    if with_reference:
+        division = Division.make(store, request, expansion.records, may_move=not out)
+    store, records = division.store, division.own
+    notes = [*expansion.notes, *division.notes, *halving.notes(request), *_mode_notes(records)]
+    for note in dict.fromkeys(notes):
         show(note)
-    due = halving.due(store, request, expansion.records)
+    if division.shipped and not records and not dry_run:
+        return _report_shipped(division.shipped_sweep(request.name))
+    due = halving.due(store, request, records)
     if dry_run:
         preview(_planned(store, request, due, placement), placement)
         return None
@@ -87,11 +108,11 @@ def run(
                 workload.commit()
                 problems = _train(workload, placement, notes)
                 _analyse(store, due, placement)
-                done, due = due, halving.due(store, request, expansion.records)
+                done, due = due, halving.due(store, request, records)
                 if len(due) <= len(done):
                     break
                 workload = _planned(store, request, due, placement)
-            problems += _conclude(store, done)
+            problems += _conclude(store, done, with_reference)
     except OSError as error:
         if message := failures.full_disk(error, store.root):
             raise RunError(message) from error
@@ -99,7 +120,16 @@ def run(
     if problems:
         more = [f"... and {len(problems) - LISTED} more."] if len(problems) > LISTED else []
         raise RunError("\n".join(["Not every run finished.", *problems[:LISTED], *more]))
-    return load_results(store.root)
+    return store.root
+
+
+def _report_shipped(sweep: str) -> Path:
+    from tom_bench.results.reference import shipped_roots
+    from tom_bench.results.report import report
+
+    show(f"Nothing to train. This is the report on the shipped sweep {sweep}.")
+    report(reference=sweep)
+    return shipped_roots(sweep)[0]
 
 
 def _mode_notes(records: list[Record]) -> list[str]:
@@ -166,7 +196,7 @@ def _analyse(store: Store, requested: list[Record], placement: "Placement") -> N
             show(note)
 
 
-def _conclude(store: Store, requested: list[Record]) -> list[str]:
+def _conclude(store: Store, requested: list[Record], with_reference: bool) -> list[str]:
     """Report what has ended. Returns a line for each run that failed."""
     from tom_bench.results.report import report
 
@@ -177,5 +207,5 @@ def _conclude(store: Store, requested: list[Record]) -> list[str]:
             name = ", ".join(filter(None, [spec.task.name, spec.baseline, spec.variant, f"seed {spec.seed}"]))
             failed.append(f"{name} failed: {record.outcome.error}")
     if any(record.status != "unfinished" for record in stored):
-        report(store.root)
+        report(store.root, with_reference=with_reference)
     return failed
