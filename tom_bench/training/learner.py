@@ -47,7 +47,9 @@ def as_rollout(frames: dict[str, Tensors], runs: int) -> Rollout:
     for team, own in frames.items():
         data: dict = {key: value.unflatten(1, (runs, -1)).transpose(0, 1) for key, value in own.items()}
         data[keys.IS_INIT] = data[keys.IS_INIT][..., None, None]
-        data |= {key: value.unsqueeze(-2) for key, value in data.items() if keys.is_label(key)}
+        data |= {
+            key: value.unsqueeze(-2) for key, value in data.items() if keys.is_label(key) and value.dim() == 4
+        }
         following = {key.removeprefix(NEXT): value for key, value in data.items() if key.startswith(NEXT)}
         data["next"] = following | {key: data[key] for key in (keys.REWARD, keys.DONE, keys.TERMINATED)}
         rollout[team] = TensorDict(data, data[keys.DONE].shape)
