@@ -3,16 +3,14 @@ tasks: [physical_deception, sally_anne]
 baselines:
   - no_belief
   - first_order
-  - {base: second_order_good, tasks: [physical_deception]}
-  - {base: second_order_adversary, tasks: [physical_deception]}
+  - second_order_good
+  - second_order_adversary
   # This is the rung's positive control.
   - {base: nested_beliefs_2, tasks: [sally_anne]}
 # No verdict is decided with fewer.
 seeds: 4
 # This is the rung's whole budget, and a small part of that of the paper's task.
 frames: 200_000
-# Both teams learn from every frame, which suits a budget of only a few turns.
-schedule: simultaneous
 compile: false
 comparisons:
   - team: good
