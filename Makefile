@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: run test lint docs install
 
 run: install
-	$(BIN)/tom-bench run quick
+	$(BIN)/tom-bench run demo
 
 test: install
 	$(BIN)/pytest -n 2

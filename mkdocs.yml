@@ -31,6 +31,7 @@ nav:
   - How to:
       - Run sweeps: running.md
       - Read and export reports: report.md
+      - Rank methods: leaderboard.md
       - Add a method: adding-a-method.md
       - Add a task: adding-a-task.md
       - Add a model: adding-a-model.md

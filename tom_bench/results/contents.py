@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tom_bench.config.settings import ADVERSARY, GOOD
-from tom_bench.results import controls, figures, ladder_figures, marl_eval, measures, search, tables
+from tom_bench.results import controls, exploitability, figures, ladder_figures, marl_eval, measures, search, tables
 from tom_bench.results.drawing import Plot
 from tom_bench.results.ladder import Ladder
 from tom_bench.results.looks import Looks, looks_of
@@ -176,7 +176,7 @@ def _task(section: Section, verdicts: list[Verdict], looks: Looks, alone: bool) 
             chapter.add(f"crossplay_{team}", figures.heat_map(table, len(section.teams) > 1))
             chapter.add(f"crossplay_{team}", table, folded=True)
     chapter.add("held_out", measures.held_out(section))
-    chapter.add("exploitability", measures.exploitability(section))
+    chapter.add("exploitability", exploitability.table(section))
     chapter.add("beliefs", figures.beliefs(section, looks))
     chapter.add("beliefs", measures.first_order(section))
     chapter.add("minds", measures.minds(section))

@@ -6,6 +6,7 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
+from tom_bench.results.exploitability import return_left
 from tom_bench.store.formats import FORMAT, Stored
 from tom_bench.store.identity import portable
 from tom_bench.store.runs import Run
@@ -69,7 +70,8 @@ def _summary(run: Run) -> dict[str, Any]:
         "reference_panel_return": analysis.reference_panel,
         "fixed_opponent_return": {team: scaled.mean_return for team, scaled in analysis.scaled.items()},
         SCORE: {team: each.score for team, each in analysis.scaled.items()},
-        "exploitability": analysis.exploitability,
+        "exploitability": {team: return_left(run, team) for team in run.spec.teams},
+        "return_with_strangers": analysis.with_strangers,
         "second_order": analysis.second_order,
         "probe": analysis.probe,
         "interventions": analysis.interventions,
