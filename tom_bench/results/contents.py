@@ -5,7 +5,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tom_bench.config.settings import ADVERSARY, GOOD
-from tom_bench.results import controls, exploitability, figures, ladder_figures, marl_eval, measures, search, tables
+from tom_bench.results import (
+    controls,
+    exploitability,
+    figures,
+    ladder_figures,
+    marl_eval,
+    measures,
+    search,
+    tables,
+)
 from tom_bench.results.drawing import Plot
 from tom_bench.results.ladder import Ladder
 from tom_bench.results.looks import Looks, looks_of
@@ -211,7 +220,7 @@ def _search(study: Study) -> Chapter:
     for (baseline, conditions), candidates in search.rankings(study).items():
         title = f"{baseline} ({conditions})" if conditions else baseline
         names.add(name := plain_name(title, names))
-        chapter.add(name, search.ranking(title, candidates), headline=True)
+        chapter.add(name, search.ranking(title, candidates), headline=bool(study.roots) or not study.sections)
     return chapter
 
 

@@ -1,9 +1,11 @@
 """The report in a terminal: a summary that ends with the scores and the verdicts, which stay in view."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 from textwrap import wrap
+from typing import NamedTuple
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -11,17 +13,23 @@ from rich.text import Text
 
 from tom_bench.results.contents import Contents
 from tom_bench.results.inference import BETTER, SAME, WORSE
-from tom_bench.results.overview import CAVEAT, Column, Overview, Score
+from tom_bench.results.overview import CAVEAT, Overview, Score
 from tom_bench.results.samples import STRANGERS
 from tom_bench.results.table import ABSENT, MARKS, Table
 from tom_bench.text import printable
 
-MOST_SETTINGS = 10
-"""Rows of a search's ranking. The page has them all."""
-MOST_VERDICTS = 10
+MOST_SETTINGS, MOST_VERDICTS, MOST_OBSTACLES, MOST_SCORES = 10, 10, 3, 120
+"""The terminal shows no more of each. The page has them all."""
 HEADING_WIDTH = 12
 FILE_WIDTH = 120
 _IN_ASCII = str.maketrans({"±": "+/-", ABSENT: "-", MARKS[BETTER]: "^", MARKS[WORSE]: "v"})
+
+
+class Column(NamedTuple):
+    heading: list[str]
+    """Its phrases, each of which starts a line."""
+    cells: list[str]
+    right: bool = False
 
 
 class Screen:
@@ -41,9 +49,31 @@ class Screen:
     def line(self, words: str = "", style: str = "") -> None:
         self.console.print(Text(self.spelt(words), style), soft_wrap=True)
 
-    def paragraph(self, words: str, style: str = "", indent: int = 0) -> None:
-        for line in Text(self.spelt(words)).wrap(self.console, max(self.console.width - indent, 20)):
-            self.line(" " * indent + line.plain.rstrip(), style)
+    def paragraph(self, words: str, style: str = "") -> None:
+        for line in Text(self.spelt(words)).wrap(self.console, max(self.console.width, 20)):
+            self.line(line.plain.rstrip(), style)
+
+    def grid(self, columns: list[Column], names: int = 1) -> None:
+        """Columns that do not fit go on below, beside the first `names` again, so that no cell is cut."""
+        headings = []
+        for column in columns:
+            width = max(HEADING_WIDTH, *map(cell_len, column.cells))
+            headings.append(
+                [line for each in column.heading for line in wrap(each, width, break_long_words=False)]
+            )
+        depth = max(map(len, headings))
+        texts = [
+            _aligned(
+                list(map(self.spelt, [*lines, *[""] * (depth - len(lines)), *column.cells])), column.right
+            )
+            for lines, column in zip(headings, columns, strict=True)
+        ]
+        for number, block in enumerate(_fitted(texts[:names], texts[names:], self.console.width)):
+            if number:
+                self.line()
+            for index, row in enumerate(zip(*block, strict=True)):
+                if "".join(row if number == 0 else row[names:]).strip(f" {self.spelt(ABSENT)}"):
+                    self.line("  ".join(row).rstrip(), "bold" * (index < depth))
 
     def table(self, table: Table, most_rows: int | None = None) -> None:
         rows = table.text_rows()
@@ -57,14 +87,11 @@ class Screen:
                 if name in ("Seeds", "Runs", "Marks") and len(set(values)) == 1:
                     shared.append(values[0] if name == "Marks" else f"{name.lower()}: {values[0]}")
                 else:
-                    columns.append(_aligned([self.spelt(text) for text in (name, *values)], numeric))
+                    columns.append(Column([name], values, numeric))
             details = ", ".join(filter(None, [team, *shared]))
             self.line()
-            self.paragraph(f"{table.title} ({details})" if details else table.title, "bold")
-            for header, *lines in _fitted(columns, self.console.width):
-                self.line(header, "underline")
-                for line in lines:
-                    self.line(line.rstrip())
+            self.paragraph(f"{table.title} ({details})" if details else table.title, "underline")
+            self.grid(columns)
         if shown != rows:
             self.line(f"The first {len(shown)} of {len(rows)}.", "dim")
         if table.note and table.note not in self.notes:
@@ -78,20 +105,14 @@ def _aligned(texts: list[str], right: bool) -> list[str]:
     return [pad + text if right else text + pad for pad, text in zip(pads, texts, strict=True)]
 
 
-def _fitted(columns: list[list[str]], width: int) -> Iterator[list[str]]:
-    """Blocks of lines. Columns that do not fit go below, beside the first again, so that no cell is cut."""
-
-    def lines(block: list[list[str]], gap: int) -> list[str]:
-        return [(" " * gap).join(row) for row in zip(*block, strict=True)]
-
-    first, *rest = columns
+def _fitted(first: list[list[str]], rest: list[list[str]], width: int) -> Iterator[list[list[str]]]:
+    """Groups of aligned columns, each of which starts with `first` and fits `width` if it can."""
     while True:
         count = len(rest)
-        while count > 1 and cell_len(lines([first, *rest[:count]], 1)[0]) > width:
+        while count > 1 and cell_len("  ".join(column[0] for column in first + rest[:count])) > width:
             count -= 1
-        block, rest = [first, *rest[:count]], rest[count:]
-        yield lines(block, 2 if cell_len(lines(block, 2)[0]) <= width else 1)
-        if not rest:
+        yield first + rest[:count]
+        if not (rest := rest[count:]):
             return
 
 
@@ -102,29 +123,22 @@ def _overview(screen: Screen, overview: Overview) -> None:
         digits = text.rstrip(f" {CAVEAT}{''.join(MARKS.values())}")
         return digits + text[len(digits) :].ljust(3)
 
-    def heading(column: Column) -> list[str]:
-        texts = column.section.task.replace("_", " "), *column.details, *column.warnings
-        return [line for text in texts for line in wrap(text, HEADING_WIDTH, break_long_words=False)]
-
-    def set_out(head: list[str], body: Iterable[str], right: bool = False) -> list[str]:
-        return _aligned([screen.spelt(text) for text in (*head, *[""] * (depth - len(head)), *body)], right)
-
-    rows, headings = overview.rows, list(map(heading, overview.columns))
-    depth = max(map(len, headings))
-    names = set_out(
-        ["Scaled score"], (row.label + "".join(f" ({kind})" for kind in row.kinds) for row in rows)
-    )
+    rows = overview.rows
+    names = [
+        Column(["Scaled score"], [row.label + "".join(f" ({kind})" for kind in row.kinds) for row in rows])
+    ]
     if any(row.against for row in rows):
-        # These are one column, so that both are repeated where a wide table goes on below.
-        names = list(
-            map("  ".join, zip(names, set_out(["Marks against"], (row.against for row in rows)), strict=True))
+        names.append(Column(["Against"], [row.against for row in rows]))
+    scores = [
+        Column(
+            [column.section.task.replace("_", " "), *column.details, *column.warnings],
+            [cell(row.scores[index]) for row in rows],
+            right=True,
         )
-    columns = [set_out(head, (cell(row.scores[i]) for row in rows), True) for i, head in enumerate(headings)]
-    for block in _fitted([names, *columns], screen.console.width):
-        screen.line()
-        for index, line in enumerate(block):
-            if line.strip():
-                screen.line(line.rstrip(), "bold" * (index < depth))
+        for index, column in enumerate(overview.columns)
+    ]
+    screen.line()
+    screen.grid(names + scores, len(names))
     if overview.key:
         screen.paragraph("   ".join(overview.key), "dim")
 
@@ -137,28 +151,24 @@ def _verdicts(screen: Screen, contents: Contents) -> None:
     screen.line()
     for section, verdict in shown:
         asked, style = verdict.comparison, {BETTER: "bold blue", WORSE: "bold red"}.get(verdict.outcome, "")
-        where = (
-            [section.title]
-            + [asked.team] * (len(section.teams) > 1)
-            + [STRANGERS] * (verdict.measure == STRANGERS)
-        )
-        line = f"{verdict.outcome.capitalize() + ':':11} {asked.baseline} against {asked.against}"
-        unequal = ", with unequal training settings" * bool(verdict.unequal)
-        screen.paragraph(f"{line} on {', '.join(where)}{unequal}", style)
-    for obstacle in dict.fromkeys(verdict.obstacle for _, verdict in shown or every if verdict.obstacle):
+        place = section.title + f", {asked.team}" * (len(section.teams) > 1)
+        place += ", with strangers" * (verdict.measure == STRANGERS)
+        place += ", with unequal training settings" * bool(verdict.unequal)
+        outcome = f"{verdict.outcome.capitalize()}:"
+        screen.paragraph(f"{outcome:11} {asked.baseline} against {asked.against} on {place}", style)
+    obstacles = Counter(verdict.obstacle for _, verdict in every if verdict.obstacle)
+    for obstacle, _ in obstacles.most_common(MOST_OBSTACLES):
         screen.paragraph(obstacle, "yellow")
     screen.paragraph(contents.tally)
 
 
 def show(contents: Contents, closing: str) -> None:
-    screen = Screen()
+    screen, overview = Screen(), contents.overview
     for block in (block for chapter in contents.chapters for block in chapter.blocks):
-        if block.headline and isinstance(block.content, Table):
-            screen.table(
-                replace(block.content, note=""), MOST_SETTINGS if "Rank" in block.content.columns else None
-            )
-    if contents.overview:
-        _overview(screen, contents.overview)
+        if block.headline and isinstance(table := block.content, Table):
+            screen.table(replace(table, note=""), MOST_SETTINGS if "Rank" in table.columns else None)
+    if overview and sum(len(column.estimates) for column in overview.columns) <= MOST_SCORES:
+        _overview(screen, overview)
     if contents.verdicts:
         _verdicts(screen, contents)
     screen.line()
