@@ -9,7 +9,7 @@ from tom_bench.envs.actions import one_hot
 from tom_bench.envs.beliefs import Belief, Categorical
 from tom_bench.envs.standard import SMALL_GAME_PPO
 from tom_bench.envs.symmetries import Symmetry
-from tom_bench.envs.task import Memory, Score, script
+from tom_bench.envs.task import Controls, Memory, Score, script
 from tom_bench.envs.turns import TurnGame
 
 LEAVE, SHOW, LIGHT_ON, LIGHT_OFF, GUESS_CAT, GUESS_DOG = range(6)
@@ -25,6 +25,7 @@ class CatOrDog(TurnGame):
     max_steps = 2
     move_names = ("leave", "show the pet", "light on", "light off", "guess cat", "guess dog")
     scores = {GOOD: Score("leave", "on_for_cat")}
+    controls = {GOOD: Controls("other_play", "no_belief", "Play with strangers", strangers=True)}
     pet: Tensor
 
     def players(self) -> dict[str, dict[str, int]]:
@@ -58,7 +59,11 @@ class CatOrDog(TurnGame):
         return {"pet": Categorical(self.pet, 2, PETS)}
 
     def symmetries(self) -> dict[str, Symmetry]:
-        return {"light": Symmetry(actions={"alice": [LEAVE, SHOW, LIGHT_OFF, LIGHT_ON]})}
+        """Without the second, "either light means a cat" would be a code that survives relabelling."""
+        return {
+            "light": Symmetry({"alice": [LEAVE, SHOW, LIGHT_OFF, LIGHT_ON]}),
+            "pet": Symmetry({"bob": [*range(GUESS_CAT), GUESS_DOG, GUESS_CAT]}, {"pet": 1 - self.pet}),
+        }
 
     def behaviour(self, memory: Memory) -> dict[str, Tensor]:
         return {"uses_light": self.moves[:, 0] >= LIGHT_ON, "shows_pet": self.moves[:, 0] == SHOW}

@@ -15,7 +15,7 @@ from tom_bench.envs.hanabi.drawing import COLOURS, draw_table
 from tom_bench.envs.hanabi.reference import rule_based_move
 from tom_bench.envs.hanabi.rules import HanabiRules, copies
 from tom_bench.envs.symmetries import Symmetry, relabelled
-from tom_bench.envs.task import Memory, Score, script
+from tom_bench.envs.task import Controls, Memory, Score, script
 
 
 class Hanabi(HanabiRules):
@@ -29,6 +29,7 @@ class Hanabi(HanabiRules):
     ppo = {"envs": 256, "steps": 8, "epochs": 2, "minibatches": 2}
     ppo |= {"entropy": 0.1, "learning_rate": 0.006, "gae_lambda": 0.8}
     scores = {GOOD: Score("random", "rule_based")}
+    controls = {GOOD: Controls("other_play", "no_belief", "Play with strangers", strangers=True)}
 
     class Options(Settings):
         colours: int = Field(2, ge=2, le=5, description="Colours of card")

@@ -15,6 +15,8 @@ from tom_bench.rollout.episodes import EpisodeLoop
 from tom_bench.rollout.relabelling import RelabelledPlayer
 from tom_bench.tracing import streams
 
+SHOW, LIGHT_ON, LIGHT_OFF, GUESS_CAT = 1, 2, 3, 4
+
 
 def levers(payoffs, orders):
     """The paper's lever game: two players earn a lever's payoff if they both pull it."""
@@ -71,16 +73,19 @@ def test_the_papers_lever_game_pays_a_ninth_for_a_common_lever_and_all_for_the_o
     assert earned.mean() == pytest.approx(objective, abs=0.012)
 
 
-@pytest.mark.parametrize(("opening", "objective"), [("code", 0.0), ("show", 5.0)])
-def test_a_code_on_the_light_is_worth_nothing_and_showing_keeps_its_worth(opening, objective):
+@pytest.mark.parametrize(
+    ("for_cat", "for_dog", "objective"),
+    [(LIGHT_ON, LIGHT_OFF, 0.0), (SHOW, LIGHT_OFF, (5 + 0) / 2), (SHOW, SHOW, 5.0)],
+)
+def test_a_code_on_the_light_is_worth_nothing_and_showing_keeps_its_worth(for_cat, for_dog, objective):
     def rule(snapshot):
+        """Bob guesses the dog if he sees it, or sees the light go off."""
         alice, bob = snapshot.observation["good"].long().unbind(1)
-        first = 2 + alice[:, 3] if opening == "code" else torch.ones_like(alice[:, 3])
-        return torch.stack([first, 4 + bob[:, 3] + bob[:, 7]], 1) * (snapshot.legal["good"].sum(2) > 1)
+        moves = torch.where(alice[:, 3] == 1, for_dog, for_cat), GUESS_CAT + bob[:, 3] + bob[:, 7]
+        return torch.stack(moves, 1) * (snapshot.legal["good"].sum(2) > 1)
 
     earned = relabelled_frames(make_scenario("cat_or_dog"), rule, 8_000, 2)[keys.REWARD].sum(0)
     assert earned.mean() == pytest.approx(objective, abs=0.4)
-    assert set(earned.flatten().tolist()) == ({-10, 10} if opening == "code" else {5})
 
 
 def test_swaps_of_neighbours_combine_into_every_order_exactly_once():

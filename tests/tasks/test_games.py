@@ -228,12 +228,12 @@ def test_the_interval_for_strangers_is_the_jackknifes():
 
 
 def changed(name, change):
-    """The task with a symmetry that has been tampered with."""
+    """The task with only its first symmetry, which has been tampered with."""
     kind = catalog.load_task(name)
 
     class Changed(kind):
         def symmetries(self):
-            return {key: change(self, symmetry) for key, symmetry in kind.symmetries(self).items()}
+            return {"changed": change(self, next(iter(kind.symmetries(self).values())))}
 
     return Changed
 
