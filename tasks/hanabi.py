@@ -25,9 +25,9 @@ class Hanabi(HanabiRules):
     """
 
     name = "hanabi"
-    frames = 1_500_000
+    frames = 3_000_000
     ppo = {"envs": 256, "steps": 8, "epochs": 2, "minibatches": 2}
-    ppo |= {"entropy": 0.1, "learning_rate": 0.006, "gae_lambda": 0.8}
+    ppo |= {"entropy": 0.03, "learning_rate": 0.012, "discount": 0.9, "gae_lambda": 0.1}
     scores = {GOOD: Score("random", "rule_based")}
     controls = {GOOD: Controls("other_play", "no_belief", "Play with strangers", strangers=True)}
 
