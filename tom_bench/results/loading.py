@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tom_bench.results import exploitability
 from tom_bench.results.study import Study
 from tom_bench.results.table import csv_text
 
@@ -65,7 +66,7 @@ def _rows(study: Study) -> list[dict[str, object]]:
                 "scaled_score": run.score(team),
                 "held_out_score": held_out.score if held_out else None,
                 "area_under_curve": run.area_under_curve(team),
-                "exploitability": analysis.exploitability.get(team),
+                "exploitability": exploitability.return_left(run, team),
                 "leak": analysis.probe.get(team, {}).get("leak"),
                 "method": method.name,
                 "variant": spec.variant,

@@ -68,19 +68,6 @@ def _by_team(
     return table.compact() if rows else None
 
 
-def exploitability(section: Section) -> Table | None:
-    def measure(run: Run, team: str) -> Measures:
-        left, own = run.analysis.exploitability.get(team), run.final(f"{team}/return")
-        if left is None or own is None:
-            return {}
-        return {"return_left": left, "change_from_self-play": left - own}
-
-    note = (
-        "The return left to the frozen team after a fresh opponent has trained against it. Higher is safer."
-    )
-    return _by_team(section, "Exploitability", note, measure)
-
-
 def exact_exploitability(section: Section) -> Table | None:
     def exploitability(run: Run) -> float | None:
         left = run.analysis.exact_return_left
