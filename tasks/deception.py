@@ -36,6 +36,7 @@ class Deception(StackedTask):
     """What the two tasks share."""
 
     ppo = TUNED_PPO
+    peeking_scripts = {ADVERSARY: ("informed", "informed_dash")}
     target: Tensor
 
     class Options(Settings):

@@ -34,7 +34,7 @@ class FalseBelief(StackedTask):
     ppo = TUNED_PPO
     model = "gru"
     scores = {GOOD: Score("never_tell", "tell_if_missed")}
-    controls = {GOOD: Controls("belief_shaping_good", "first_order", "Communication")}
+    controls = {GOOD: Controls("belief_repair", "nested_beliefs", "Communication")}
     first_box: Tensor
     last_box: Tensor
     move_step: Tensor

@@ -222,6 +222,10 @@ def test_a_comparison_that_gets_no_verdict_is_noted(expand, arguments, note):
     assert not expand("baselines=[no_belief,first_order]", file).notes
 
 
+def test_picking_baselines_that_can_be_compared_is_not_remarked_on(expand):
+    assert not expand("tasks=guess.py baselines=[no_belief,first_order]", "paper").notes
+
+
 def test_letter_case_and_empty_text_are_no_mistake(here):
     text = "description:\nschedule: Simultaneous\n"
     text += "comparisons:\n- {team: GOOD, baseline: no_belief, against: first_order}"

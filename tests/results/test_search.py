@@ -1,7 +1,7 @@
 import pytest
 import yaml
 
-from tests.results.synthetic import make_run, save
+from tests.results.synthetic import make_run, plugin, save
 from tom_bench.config import sweeps
 from tom_bench.results import search
 from tom_bench.results.contents import Contents
@@ -43,6 +43,14 @@ def test_settings_are_ranked_by_the_changed_teams_score_without_verdicts(tmp_pat
         "search-second_order_good": pytest.approx([0.8, 0.7]),
     }
     assert "Leak" in tables["search-first_order"].columns
+
+
+def test_a_methods_option_is_judged_by_the_team_that_has_it(tmp_path):
+    runs = trial("hide_intent", "method.information_weight=1.0", 0.8, 0.2)
+    teams = {"good": plugin("hide_intent", information_weight=1.0), "adversary": plugin("plain")}
+    for record, _ in runs:
+        record.spec = record.spec.model_copy(update={"teams": teams})
+    assert search.objective(Study.load(save(tmp_path, runs)).runs[0]) == pytest.approx(0.8)
 
 
 def test_the_winners_load_as_a_sweep_on_the_reporting_seeds(tmp_path, runs):

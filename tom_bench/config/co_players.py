@@ -12,6 +12,7 @@ from tom_bench.envs.simulator import Simulator
 from tom_bench.envs.task import Task
 from tom_bench.errors import UsageError, unknown
 from tom_bench.rollout.fitting import check_fits, check_starts
+from tom_bench.rollout.pool import refuse_member
 from tom_bench.rollout.saved import Trained, check_unchanged, read_trained
 
 MOST = 64
@@ -57,6 +58,7 @@ class CoPlayers:
                 if not Path(key[1]).is_dir():
                     raise UsageError(f"There is no folder {key[1]}. Give the folder of a finished run.")
                 trained = read_trained(Path(key[1]), team)
+                refuse_member(trained)
                 with Located(None, f"The run in {key[1]} does not fit").blamed():
                     check_unchanged(trained.spec.task, type(self.task), "task")
                     check_fits(trained, self._simulator)

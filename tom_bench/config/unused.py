@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 
 from tom_bench.config import team_keys
 from tom_bench.config.describing import split_team
@@ -81,11 +82,16 @@ def notes_on_comparisons(sweep: Sweep, specs: list[RunSpec]) -> Iterator[str]:
     ranked = {entry.baseline.name for entry in sweep.entries if not entry.baseline.diagnostic}
     # A baseline that no comparison names is compared with the first-order one.
     implied = [FIRST_ORDER] if len(places) > 1 and (ranked & places.keys()) - named.keys() else []
-    if missing := [name for name in dict.fromkeys([*named, *implied]) if name not in places]:
+    pairs = [(each.baseline, each.against) for each in sweep.comparisons]
+    if "baselines" in sweep.typed:
+        # Whoever picks some of a file's baselines need only hear of one that is left with no verdict at all.
+        alone = places.keys() - {name for pair in pairs if places.keys() >= set(pair) for name in pair}
+        pairs = [pair for pair in pairs if alone.intersection(pair)]
+    if missing := [name for name in dict.fromkeys(chain(*pairs, implied)) if name not in places]:
         yield (
             f"This sweep does not run {', '.join(missing)}. A comparison with "
             f"{'it' if len(missing) == 1 else 'any of them'} gets no verdict, unless the results folder "
-            "already holds such runs."
+            "or --with-reference supplies such runs."
         )
     for each in sweep.comparisons:
         if {each.baseline, each.against} <= places.keys():

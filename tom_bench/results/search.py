@@ -25,7 +25,7 @@ BEST_HEADER = """\
 def objective(run: Run) -> float | None:
     """What a search maximises: the mean scaled score of the teams that the searched settings serve.
 
-    A method's options serve the teams that the baseline changes, and a key that names a team serves that one.
+    A method's option serves the changed teams that have it, and a key that names a team serves that one.
     Other settings serve all: a baseline that had them tuned for one team alone would have an edge over
     `first_order`. Self-play return would reward a weak opponent, and is used only with neither opponent nor
     scale.
@@ -37,16 +37,13 @@ def objective(run: Run) -> float | None:
 
 
 def _served_by(key: str, run: Run) -> list[str]:
-    group = key.partition(".")[0]
+    group, _, option = key.partition(".")
     if _belongs_to_protocol(key):
         return []
-    return (
-        [group]
-        if group in run.spec.teams
-        else run.changed_teams()
-        if group == "method"
-        else list(run.spec.teams)
-    )
+    if group == "method":
+        owners = [team for team, method in run.spec.teams.items() if option in method.options]
+        return [team for team in owners if team in run.changed_teams()] or owners
+    return [group] if group in run.spec.teams else list(run.spec.teams)
 
 
 def _leak(run: Run) -> float | None:
