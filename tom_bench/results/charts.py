@@ -194,7 +194,7 @@ class Intervals:
         ends = [end for row in rows for end in (row.estimate.low, row.estimate.high) if end is not None]
         ends = [min(max(end, min(values) - self.reach), max(values) + self.reach) for end in ends]
         x = Scale.around([*values, *ends, -1.5 * self.band, 1.5 * self.band], widest + 24, right)
-        lines = {row.name: wrapped(short(row.name, 100), widest + 1) for row in rows}
+        lines = {row.name: wrapped(" ".join(map(short, row.name.split())), widest + 1) for row in rows}
         bottom = 8 + 22 * sum(map(bool, self.groups)) + sum(7 + LINE * len(lines[row.name]) for row in rows)
         drawing, top = Drawing(height=bottom + 42), 4
         if self.band:

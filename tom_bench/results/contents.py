@@ -29,6 +29,7 @@ from tom_bench.store.runs import ANCHOR
 from tom_bench.text import counted
 
 OVERVIEW = "overview"
+LONGEST_TITLE = 80
 MOST_EPISODES = 4
 """For each task, because every animation is embedded in the page."""
 
@@ -79,7 +80,7 @@ class Contents:
         chapters = [_task(section, found, looks, len(verdicts) == 1) for section, found in verdicts.items()]
         chapters += [_ladder(study, looks), _suite(study, looks), _search(study), _settings(study)]
         return cls(
-            study.title,
+            study.title if len(study.title) <= LONGEST_TITLE else "results",
             _summary(study),
             _notices(study, any(verdicts.values())),
             {section: found for section, found in verdicts.items() if found},

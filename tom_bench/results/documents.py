@@ -6,8 +6,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from tom_bench.results.contents import Block, Contents
 from tom_bench.results.drawing import Plot
-from tom_bench.results.latex import latex_text
-from tom_bench.results.names import readable, readable_title
+from tom_bench.results.latex import latex_caption
+from tom_bench.results.names import readable
 from tom_bench.results.overview_figure import row_note, shade_of
 from tom_bench.results.table import MARKS, Table, markdown_text
 from tom_bench.results.verdicts import Verdict
@@ -17,7 +17,7 @@ _FIGURE = r"""%% Needs \usepackage{adjustbox,graphicx}
 \begin{figure}
 \centering
 \adjincludegraphics[max width=\linewidth,max height=0.85\textheight]{figures/%s.pdf}
-\caption{%s}
+%s
 \end{figure}
 """
 
@@ -27,11 +27,15 @@ def block_files(blocks: list[Block]) -> dict[str, bytes]:
     files: dict[str, bytes] = {}
     for block in blocks:
         if isinstance(block.content, Plot):
-            caption = latex_text(f"{readable_title(block.content.title)}. {block.content.caption}")
+            caption = latex_caption(block.content.title, block.content.caption, f"fig:{block.name}")
             drawn = block.content.render() | {"tex": (_FIGURE % (block.name, caption)).encode()}
             files |= {f"figures/{block.name}.{suffix}": data for suffix, data in drawn.items()}
         else:
-            forms = {"md": block.content.markdown(), "tex": block.content.latex(), "csv": block.content.csv()}
+            forms = {
+                "md": block.content.markdown(),
+                "tex": block.content.latex(f"tab:{block.name}"),
+                "csv": block.content.csv(),
+            }
             files |= {f"tables/{block.name}.{suffix}": text.encode() for suffix, text in forms.items()}
     return files
 

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 
+from tom_bench.results.names import readable_title
 from tom_bench.text import printable
 
 _GREEK = (
@@ -54,3 +55,10 @@ def _character(character: str) -> str:
 def latex_text(text: str) -> str:
     escaped = "".join(map(_character, unicodedata.normalize("NFC", printable(text))))
     return re.sub(r"(?<![\w-])-(?=\d)", "$-$", escaped)
+
+
+def latex_caption(title: str, text: str, label: str) -> str:
+    """`label` is a file's name, which needs no escaping. It may be empty."""
+    stop = "" if title.endswith("?") else "."
+    caption = latex_text(f"{readable_title(title)}{stop} {text}".strip())
+    return rf"\caption{{{caption}}}" + rf"\label{{{label}}}" * bool(label)

@@ -159,7 +159,7 @@ class Overview:
 
     def table(self) -> Table:
         def cell(score: Score | None) -> Cell:
-            return score and Judged(**asdict(score.estimate), verdict=score.outcome)
+            return Judged(**asdict(score.estimate), verdict=score.outcome) if score else None
 
         def marks(row: Row) -> str:
             caveats = (caveat for score in row.scores if score for caveat in score.caveats)
@@ -174,9 +174,12 @@ class Overview:
 def _columns(study: Study, section: Section, verdicts: list[Verdict]) -> list[Column]:
     columns, arms = [], section.arms
     has_scale = any(samples.scale(team, *arms.values()) for team in section.teams)
-    for team in section.teams:
-        found = separation(study, section, team)
-        ability, order = (found.controls.ability, found.controls.order) if found.controls else ("", 0)
+    separations = {team: separation(study, section, team) for team in section.teams}
+    declared = [each.controls for each in separations.values() if each.controls]
+    for team, found in separations.items():
+        # A team that has no controls stays beside the other team of its task.
+        controls = found.controls or next(iter(declared), None)
+        ability, order = (controls.ability, controls.order) if controls else ("", 0)
         for measure in samples.measures_of(section, *arms.values()):
             asked = [each for each in verdicts if (each.comparison.team, each.measure) == (team, measure)]
             scores = {label: samples.scores(arm, team, measure) for label, arm in arms.items()}

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tom_bench.results.inference import BETTER, NO_VERDICT, SAME, UNDECIDED, WORSE
-from tom_bench.results.latex import latex_text
-from tom_bench.results.names import readable, readable_title
+from tom_bench.results.latex import latex_caption, latex_text
+from tom_bench.results.names import readable
 from tom_bench.results.statistics import Estimate
 from tom_bench.text import printable
 
@@ -96,7 +96,7 @@ class Table:
         grid = "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *body))
         return f"{grid}\n{markdown_text(self.note)}\n" if self.note else grid
 
-    def latex(self) -> str:
+    def latex(self, label: str = "") -> str:
         """With names as a paper would print them. The other forms keep them as they are typed."""
         rows = [
             [
@@ -113,7 +113,8 @@ class Table:
             r"% Needs \usepackage{adjustbox,booktabs}",
             r"\begin{table}",
             r"\centering",
-            rf"\caption{{{latex_text(f'{readable_title(self.title)}. {self.note}'.strip())}}}",
+            latex_caption(self.title, self.note, label),
+            r"\smallskip",
             r"\begin{adjustbox}{max width=\linewidth}",
             rf"\begin{{tabular}}{{{alignment}}}",
             *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),

@@ -64,7 +64,7 @@ class Tiles:
         # Headings are slanted where setting them upright would make the tiles much wider.
         slanted = words > max(1.5 * least, share)
         width = max(least, share, 0 if slanted else words)
-        height = 34 if any(each.below for each in [*tiles, *self.rows]) else 24
+        height = 34 if any(tile.below for tile in tiles) or any(row.below for row in self.rows) else 24
         drawing = Drawing(left + width * len(self.columns) + 4)
         top = self._groups(drawing, left, width)
         top = (self._slanted if slanted else self._upright)(drawing, left, top, width)
