@@ -13,6 +13,7 @@ _HOMES = {
     "report": "results.report",
     "leaderboard": "results.leaderboard",
     "play": "evaluation.play",
+    "score": "evaluation.score",
     "record": "evaluation.record",
     "load_policy": "evaluation.team_policy",
     "TeamPolicy": "evaluation.team_policy",

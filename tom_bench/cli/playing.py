@@ -1,4 +1,4 @@
-"""`play` and `crossplay`."""
+"""`play`, `score` and `crossplay`."""
 
 import json
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from tom_bench.cli.exits import resumable
-from tom_bench.config.settings import Evaluation
+from tom_bench.config.settings import ADVERSARY, GOOD, Evaluation
 from tom_bench.errors import UsageError, unknown
 
 app = typer.Typer()
@@ -20,6 +20,18 @@ def _device(name: object) -> str:
 
     keys = Keys.model_construct(device=[str(name)] if name else [])  # type: ignore[call-arg]
     return Placement.choose(keys, None).devices[0]
+
+
+def _settings(typed: list[str] | None) -> tuple[object, dict[str, Any]]:
+    """The device's name, and the task's options."""
+    from tom_bench.config import overrides
+
+    given = overrides.parse(typed or ())
+    device = given.pop("device", "cpu")
+    for key in given:
+        if not key.startswith("task."):
+            raise unknown("key", key, [f"task.{key}", "device"] if "." not in key else ["task.*", "device"])
+    return device, {key.removeprefix("task."): value for key, value in given.items()}
 
 
 def _describe(result: dict[str, Any]) -> str:
@@ -47,7 +59,9 @@ def _describe(result: dict[str, Any]) -> str:
 @app.command()
 def play(
     task: Annotated[str, typer.Argument(metavar="TASK", help="A task's name or path.")],
-    good: Annotated[str, typer.Option(metavar="TEAM", help="A script's name, or a run's folder.")],
+    good: Annotated[
+        str, typer.Option(metavar="TEAM", help="A script's name, a run's folder, or FILE.py:NAME.")
+    ],
     settings: Annotated[
         list[str] | None, typer.Argument(metavar="[KEY=VALUE ...]", help="task.* options, and device.")
     ] = None,
@@ -61,14 +75,7 @@ def play(
     gif: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the first episode.")] = None,
 ) -> None:
     """Play scripted or trained teams against each other."""
-    from tom_bench.config import overrides
-
-    given = overrides.parse(settings or ())
-    device = given.pop("device", "cpu")
-    for key in given:
-        if not key.startswith("task."):
-            raise unknown("key", key, [f"task.{key}", "device"] if "." not in key else ["task.*", "device"])
-    options = {key.removeprefix("task."): value for key, value in given.items()}
+    device, options = _settings(settings)
 
     from tom_bench import catalog
     from tom_bench.evaluation.play import play_with
@@ -77,6 +84,48 @@ def play(
     with catalog.blaming(catalog.file_of(catalog.load_task(task))):
         result = play_with(task, good, adversary, episodes, gif, _device(device), options)
     show(json.dumps(result) if as_json else _describe(result) + (f"\nDrew {gif}" if gif else ""))
+
+
+@app.command()
+def score(
+    task: Annotated[str, typer.Argument(metavar="TASK", help="A task's name or path.")],
+    name: Annotated[str, typer.Option("--name", metavar="NAME", help="What the report calls the policy.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A results folder, new or with other runs.")],
+    settings: Annotated[
+        list[str] | None, typer.Argument(metavar="[KEY=VALUE ...]", help="task.* options, and device.")
+    ] = None,
+    good: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="TEAM", help="FILE.py:NAME, a script or a run's folder. Repeat it for each seed."
+        ),
+    ] = None,
+    adversary: Annotated[
+        list[str] | None, typer.Option(metavar="TEAM", help="The same. Either team may be scored alone.")
+    ] = None,
+    frames: Annotated[
+        str | None, typer.Option(metavar="N", help="The frames that each seed was trained on, such as 2e6.")
+    ] = None,
+    episodes: Annotated[
+        int | None, typer.Option(metavar="N", help="Final episodes. By default the folder's, or 4096.")
+    ] = None,
+    exploitability: Annotated[
+        bool, typer.Option("--exploitability", help="Also train opponents against each team. Slow.")
+    ] = False,
+) -> None:
+    """Measure a policy that was trained anywhere, and report it beside the reference."""
+    from tom_bench.config import overrides
+
+    device, options = _settings(settings)
+    asked = {"name": name, "episodes": episodes, "exploitability": exploitability}
+    if frames is not None:
+        asked |= overrides.parse([f"frames={frames.replace(',', '')}"])
+
+    from tom_bench.evaluation.score import score_with
+
+    teams = {GOOD: good or None, ADVERSARY: adversary or None}
+    with resumable(""):
+        score_with(task, teams, asked, out, _device(device), options)
 
 
 def _show_matches(root: Path) -> None:
@@ -117,8 +166,8 @@ def crossplay(
     from tom_bench.text import show
 
     device = _device(device)
-    if not any(run.finished and not run.tuning for run in read_runs(store.root)):
-        raise UsageError(f"{folder} has no finished run to play. Those of a search do not count.")
+    if not any(run.finished and not (run.tuning or run.record.elsewhere) for run in read_runs(store.root)):
+        raise UsageError(f"{folder} has no finished run to play. Searches and scored policies do not count.")
     measures = ["crossplay", "exploitability"] if exploitability else ["crossplay"]
     with resumable(), store.lock():
         with showing() as progress:

@@ -16,6 +16,7 @@ from tom_bench.evaluation.matches import architecture, chunks
 from tom_bench.evaluation.measures import Measures
 from tom_bench.evaluation.policies import Fields, checksum_of, policies_hash, teams_of
 from tom_bench.launch.processes import one_thread, share_out
+from tom_bench.rollout.outside import PolicyError
 from tom_bench.store.folder import ANALYSIS, EPISODE, write
 from tom_bench.store.identity import analysis_inputs, digest
 from tom_bench.store.runs import ANCHOR, Run, read_runs
@@ -54,7 +55,7 @@ def analyse(
     """
     check_measures(measures)
     root = Path(root)
-    runs = [run for run in read_runs(root) if run.finished]
+    runs = _playable(root)
     workers = workers if device == "cpu" else 1
     shares = min(workers, len(runs) // _RUNS_PER_WORKER)
 
@@ -66,8 +67,21 @@ def analyse(
     with one_thread():
         if shares > 1:
             share_out(measure_share, shares)
-            runs = [run for run in read_runs(root) if run.finished]
+            runs = _playable(root)
         return _Job(device, measures, progress, set(runs), workers).run(runs)
+
+
+def analyse_scored(
+    runs: list[Run], anchors: list[Run], device: str, measures: Sequence[str], progress: Progress
+) -> list[str]:
+    """The same for `runs` alone, whose teams were lent to them. `anchors` are their folder's panel."""
+    with one_thread():
+        return _Job(device, measures, progress, set(runs)).run(runs + anchors)
+
+
+def _playable(root: Path) -> list[Run]:
+    """A policy that was trained elsewhere is not in the folder, so it keeps the measures that it has."""
+    return [run for run in read_runs(root) if run.finished and not run.record.elsewhere]
 
 
 @dataclass
@@ -100,6 +114,8 @@ class _Job:
         """A damaged run, or a fault in a user's file, must not cost the other results their report."""
         try:
             yield
+        except PolicyError:
+            raise
         except UsageError as error:
             self.skipped.setdefault(str(error), what)
         except Exception as error:

@@ -10,7 +10,10 @@ from tom_bench import keys
 from tom_bench.envs.simulator import Simulator
 from tom_bench.envs.task import Task
 from tom_bench.errors import import_extra
-from tom_bench.rollout.players import Player
+from tom_bench.evaluation.matches import Frozen
+from tom_bench.rollout.outside import Outside
+from tom_bench.rollout.players import Player, PolicyPlayer
+from tom_bench.rollout.saved import Trained
 from tom_bench.rollout.scripted import keys_for
 
 POKER = ("kuhn_poker", "leduc_poker")
@@ -58,22 +61,31 @@ class GameTree:
         self._moves[row, : len(moves)] = torch.tensor(moves)
         return cards
 
-    def _chances(self, team: str, player: Player) -> tuple[Tensor, Tensor]:
+    def _chances(self, team: str, player: Player) -> tuple[Tensor, Tensor] | None:
         """[hands, steps, actions] each: the chance that `player` gives each move, and which are legal."""
         simulator, task = self.simulator, self.simulator.task
         snapshot, memory = simulator.look(self._start), player.blank_memory(simulator.batch)
         chances, legal = [], list[Tensor]()
         for move in self._moves.unbind(1):
             outputs, memory = player.act(snapshot, task.t == 0, memory, keys_for(simulator, len(legal)))
+            if keys.LOGITS not in outputs:
+                return None
             chances.append(outputs[keys.LOGITS][:, 0].double().softmax(-1))
             legal.append(snapshot.legal[team][:, 0])
             moves = {name: move.unsqueeze(1) * (mask.sum(-1) > 1) for name, mask in snapshot.legal.items()}
             snapshot = simulator.step(snapshot.state, moves, self._keys).snapshot
         return torch.stack(chances, 1), torch.stack(legal, 1)
 
+    def left_to(self, side: Frozen) -> float | None:
+        if isinstance(side, Trained):
+            return self.return_left(side.team, PolicyPlayer(side.policy(self.simulator.layout), traced=False))
+        return self.return_left(side.team, side.player(self.simulator)) if isinstance(side, Outside) else None
+
     def return_left(self, team: str, player: Player) -> float | None:
-        """None if the player's chances depend on more than it may know, such as the truth or noise."""
-        seat, (chances, legal) = list(self.simulator.teams).index(team), self._chances(team, player)
+        """None if the player gives no chances, or if they depend on more than it may know, such as noise."""
+        if not (played := self._chances(team, player)):
+            return None
+        seat, (chances, legal) = list(self.simulator.teams).index(team), played
         table = {}
         for name, visits in self._visits[seat].items():
             found = chances[tuple(torch.tensor(visits).T)]

@@ -11,11 +11,10 @@ from tom_bench import keys
 from tom_bench.evaluation.behaviour import LENGTH, number, outcomes
 from tom_bench.evaluation.beliefs import FirstOrderMeter, Means, second_order_errors
 from tom_bench.evaluation.interventions import OVERWRITES
-from tom_bench.evaluation.matches import SAMPLE, MatchRunner, Pairing, chunks
+from tom_bench.evaluation.matches import SAMPLE, Frozen, MatchRunner, Pairing, chunks
 from tom_bench.evaluation.probe import leak, stride
 from tom_bench.rollout.episodes import Episodes, Step
 from tom_bench.rollout.orders import exact_beliefs
-from tom_bench.rollout.saved import Lineup, Trained
 
 
 class _Watcher:
@@ -75,7 +74,7 @@ class _Watcher:
 
 
 def inspect(
-    runner: MatchRunner, runs: Sequence[dict[str, Trained | Lineup]], intervene: bool = True
+    runner: MatchRunner, runs: Sequence[dict[str, Frozen]], intervene: bool = True
 ) -> list[dict[str, Any]]:
     """For each of these runs, which share an architecture: the fields of `Analysis` that self-play fills."""
     found: list[dict[str, Any]] = []

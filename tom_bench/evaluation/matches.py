@@ -24,7 +24,7 @@ from tom_bench.evaluation.combined import GreedyPlayer, MixedPlayer
 from tom_bench.evaluation.interventions import OverwritablePlayer, SeparatePlayers
 from tom_bench.launch.processes import share_out
 from tom_bench.rollout.episodes import EpisodeLoop, Episodes, evaluation_keys, first_episodes
-from tom_bench.rollout.module_player import Outside
+from tom_bench.rollout.outside import Outside
 from tom_bench.rollout.players import Player, Tensors
 from tom_bench.rollout.returns import episode_returns
 from tom_bench.rollout.saved import Lineup, Trained

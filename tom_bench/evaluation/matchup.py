@@ -15,6 +15,7 @@ from tom_bench.evaluation.matches import LARGEST_BLOCK, SAMPLE, OneEpisode
 from tom_bench.rollout.episodes import EpisodeLoop, Episodes, evaluation_keys, first_episodes
 from tom_bench.rollout.fitting import check_fits
 from tom_bench.rollout.module_player import Module, module_player
+from tom_bench.rollout.outside import from_file
 from tom_bench.rollout.players import Player, PolicyPlayer
 from tom_bench.rollout.saved import Lineup, Trained, check_unchanged, finished_spec, read_teams
 from tom_bench.training.co_players import frozen_player
@@ -25,6 +26,7 @@ MOST_EPISODES = 2**22
 
 
 def _resolve(kind: type[Task], team: str, given: Team) -> Trained | Lineup | str | Module:
+    given = from_file(given)
     if callable(given) and not isinstance(given, type):
         return given
     if not isinstance(given, str | os.PathLike):

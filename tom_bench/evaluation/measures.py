@@ -20,8 +20,6 @@ from tom_bench.launch import sizing
 from tom_bench.rendering.animation import film
 from tom_bench.results import reference
 from tom_bench.results.ladder import DIFFICULTY, HELD_OUT
-from tom_bench.rollout.players import PolicyPlayer
-from tom_bench.rollout.saved import Trained
 from tom_bench.store.folder import EPISODE
 from tom_bench.store.formats import Scaled
 from tom_bench.store.runs import ANCHOR, Run
@@ -170,11 +168,7 @@ class Measures:
     def exact_exploitability(self, group: Sequence[Run]) -> Fields:
         tree, fields = self._game_tree, []
         for run in group:
-            left = {
-                team: tree.return_left(team, PolicyPlayer(side.policy(tree.simulator.layout), traced=False))
-                for team, side in teams_of(run).items()
-                if isinstance(side, Trained)
-            }
+            left = {team: tree.left_to(teams_of(run)[team]) for team in run.spec.learning_teams}
             fields.append(
                 {"exact_return_left": {team: left[team] for team in left if left[team] is not None}}
             )

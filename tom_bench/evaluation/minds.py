@@ -13,14 +13,14 @@ from tom_bench.envs.beliefs import BeliefSpace
 from tom_bench.envs.simulator import Layout
 from tom_bench.envs.task import Chain
 from tom_bench.evaluation.behaviour import number
-from tom_bench.evaluation.matches import SAMPLE, MatchRunner, Pairing
+from tom_bench.evaluation.matches import SAMPLE, Frozen, MatchRunner, Pairing, architecture
 from tom_bench.evaluation.probe import probe, stride
 from tom_bench.rollout.episodes import Step
 from tom_bench.rollout.orders import Orders, exact_beliefs, held_beliefs
-from tom_bench.rollout.saved import Lineup, Trained
+from tom_bench.rollout.saved import Trained
 from tom_bench.store.formats import MindAccuracy
 
-Teams = Mapping[str, Trained | Lineup]
+Teams = Mapping[str, Frozen]
 Accuracies = dict[str, dict[int, MindAccuracy]]
 
 
@@ -154,13 +154,13 @@ class MindReader:
         )
 
     def _control(self, teams: Teams) -> Accuracies:
-        architecture = tuple(side.architecture() for side in teams.values())
-        if architecture not in self._controls:
+        shape = tuple(map(architecture, teams.values()))
+        if shape not in self._controls:
             learners = {
                 team: self._untrained(side) for team, side in teams.items() if isinstance(side, Trained)
             }
-            self._controls[architecture] = mind_accuracies(self.runner, {**teams, **learners})
-        return self._controls[architecture]
+            self._controls[shape] = mind_accuracies(self.runner, {**teams, **learners})
+        return self._controls[shape]
 
     def read(self, teams: Teams) -> Accuracies:
         found = mind_accuracies(self.runner, teams)

@@ -84,7 +84,11 @@ def play_with(
         "given_labels": [
             team
             for team, player in matchup.players.items()
-            if isinstance(player, PolicyPlayer) and player.policy.reads_labels
+            if (
+                player.policy.reads_labels
+                if isinstance(player, PolicyPlayer)
+                else getattr(player, "labels", None)
+            )
         ],
         "trained_with": matchup.trained_with(),
     }

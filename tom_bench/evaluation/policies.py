@@ -7,13 +7,14 @@ from weakref import WeakKeyDictionary
 from tom_bench import catalog
 from tom_bench.config.settings import RunSpec
 from tom_bench.envs.task import Task
-from tom_bench.rollout.saved import Lineup, Trained, check_unchanged, checksum, read_policy, read_teams
+from tom_bench.evaluation.matches import Frozen
+from tom_bench.rollout.saved import check_unchanged, checksum, read_policy, read_teams
 from tom_bench.store.identity import digest
 from tom_bench.store.runs import Run
 
 Fields = list[dict[str, Any]]
 """For each run of a group, what a measure adds to its `Analysis`."""
-_teams: "WeakKeyDictionary[Run, dict[str, Trained | Lineup]]" = WeakKeyDictionary()
+_teams: "WeakKeyDictionary[Run, dict[str, Frozen]]" = WeakKeyDictionary()
 
 
 def task_of(spec: RunSpec) -> Task:
@@ -22,11 +23,16 @@ def task_of(spec: RunSpec) -> Task:
     return kind(**spec.task.options)
 
 
-def teams_of(run: Run) -> dict[str, Trained | Lineup]:
+def teams_of(run: Run) -> dict[str, Frozen]:
     """`read_teams`, read once for as long as `run` lives."""
     if run not in _teams:
-        _teams[run] = read_teams(run.folder, run.spec)
+        _teams[run] = {**read_teams(run.folder, run.spec)}
     return _teams[run]
+
+
+def lend_teams(run: Run, teams: dict[str, Frozen]) -> None:
+    """Let a run that stores no policy play, for as long as it lives."""
+    _teams[run] = teams
 
 
 def checksum_of(run: Run) -> str:

@@ -23,9 +23,10 @@ SETTINGS = PPO(envs=256, steps=25, epochs=4, minibatches=4, width=64, learning_r
 """Spelt out, so that tuning the baselines' defaults does not move the yardstick."""
 SHORT_GAME = 8
 SHORT_SETTINGS = {"envs": 1024, "steps": 4, "epochs": 2, "minibatches": 1, "gae_lambda": 0.3}
-SHORT_SETTINGS |= {"entropy": 0.1, "learning_rate": 8e-3, "final_rate": 0.0}
+SHORT_SETTINGS |= {"entropy": 0.2, "learning_rate": 8e-3, "final_rate": 0.0}
 """For episodes of at most `SHORT_GAME` steps. Luck decides most of such a return, so many small updates
-on the same frames would cost time and fit only the noise.
+on the same frames would cost time and fit only the noise. The entropy keeps rare lines of play in view, and
+it costs nothing in the end, as a response is also tried greedily.
 """
 FURTHER_SHARE = 0.5
 """Of a fresh opponent's frames, for one that has already been trained."""

@@ -2,11 +2,14 @@
 
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from tom_bench import catalog
 from tom_bench.config import describing
 from tom_bench.config.settings import FIRST_ORDER, PPO, Plugin, RunSpec
 from tom_bench.config.sweeps import Sweep
+from tom_bench.errors import UsageError
+from tom_bench.results import merging
 from tom_bench.store import identity
 from tom_bench.store.formats import Record
 from tom_bench.store.migrations import FORMAT_1_BASELINES, FORMAT_1_PPO
@@ -57,6 +60,25 @@ class RunIndex:
     def relocated(self, spec: RunSpec) -> RunSpec:
         """`spec`, with its files where these runs found them."""
         return identity.relocated(spec, self.sources)
+
+
+def refuse_beside_scored(root: Path, requested: list[Record], scored: list[Record]) -> None:
+    """A policy that was trained elsewhere shares only its task with the runs beside it."""
+    names = {record.spec.baseline for record in scored}
+    tasks = {each.spec.task.name: identity.plugin_settings("task", each.spec.task) for each in scored}
+    for record in requested:
+        spec, task = record.spec, identity.plugin_settings("task", record.spec.task)
+        if spec.baseline in names:
+            raise UsageError(
+                f"{root} holds a scored policy called {spec.baseline}. Give another folder with --out."
+            )
+        if not (spec.variant or record.tuning) and (
+            found := merging.differences(tasks.get(spec.task.name, task), task)
+        ):
+            raise UsageError(
+                f"The policies that were scored in {root} and these runs differ in {', '.join(found)}. "
+                "Give another folder with --out."
+            )
 
 
 def _groups(spec: RunSpec) -> list[tuple[str, ...]]:

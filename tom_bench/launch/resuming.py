@@ -8,7 +8,7 @@ from tom_bench.errors import UsageError
 from tom_bench.launch import batches, checkpoints, recovery
 from tom_bench.launch.batches import Batch, PendingBatches
 from tom_bench.launch.checkpoints import JOB, PENDING, Checkpoints
-from tom_bench.launch.conflicts import Continuation, RunIndex, given_keys
+from tom_bench.launch.conflicts import Continuation, RunIndex, given_keys, refuse_beside_scored
 from tom_bench.launch.placement import Placement
 from tom_bench.store.folder import (
     ANALYSIS,
@@ -54,7 +54,9 @@ class Workload:
     def make(
         cls, store: Store, requested: list[Record], placement: Placement, sweep: Sweep | None = None
     ) -> "Workload":
-        work, stored = cls(store), store.records()
+        work, records = cls(store), store.records()
+        stored = {folder: record for folder, record in records.items() if not record.elsewhere}
+        refuse_beside_scored(store.root, requested, [each for each in records.values() if each.elsewhere])
         earlier = work._pending()
         begun = {
             batch.name
@@ -77,7 +79,7 @@ class Workload:
                 )
 
         wanted = {store.folder(record.spec): record for record in requested}
-        work.damage += recovery.find_damage(store, stored, wanted)
+        work.damage += recovery.find_damage(store, records, wanted)
         work.notes += _shortened([recovery.consequence(damage, wanted) for damage in work.damage])
         lost = {damage.path.parent for damage in work.damage if damage.path.name == POLICY}
         valued -= lost

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,9 +9,10 @@ import torch
 from tensordict import TensorDict, TensorDictBase
 from torch import Tensor
 from torch.distributions import Categorical, Distribution
+from torch.utils._pytree import tree_map
 
 from tom_bench import keys
-from tom_bench.envs.simulator import Simulator, Snapshot
+from tom_bench.envs.simulator import Layout, Simulator, Snapshot
 from tom_bench.envs.teams import refuse_illegal
 from tom_bench.envs.torchrl_env import ACTION_MASK
 from tom_bench.errors import UsageError
@@ -20,6 +20,7 @@ from tom_bench.rollout.players import Player, Tensors
 from tom_bench.tracing.randomness import seeded_globals
 
 Module = Callable[..., Any]
+MEMORY = "memory"
 
 
 def module_player(simulator: Simulator, team: str, module: Module) -> Player:
@@ -30,19 +31,16 @@ def module_player(simulator: Simulator, team: str, module: Module) -> Player:
     return kind(simulator, team, module)
 
 
-@dataclass(frozen=True, eq=False)
-class Outside:
-    """A team that was trained elsewhere, as a side in a match."""
+def labels_read(module: Module, layout: Layout) -> set[str]:
+    """The labels that it asks for, as a parameter or among its `in_keys`. It is given no others."""
+    wanted = [key[-1] if isinstance(key, tuple) else key for key in getattr(module, "in_keys", [])]
+    labels = {keys.TRUTH, keys.CRITIC_STATE, *map(keys.minds, layout.minds)}
+    return labels.intersection([*wanted, *_parameters(module)])
 
-    team: str
-    module: Module
 
-    def architecture(self) -> str:
-        """It shares its networks with no other side."""
-        return f"outside {self.team} {id(self.module)}"
-
-    def player(self, simulator: Simulator) -> Player:
-        return module_player(simulator, self.team, self.module)
+def _cleared(value: Tensor, is_init: Tensor) -> Tensor:
+    """`value`, whose numbers come episode after episode, with zeros for the episodes that are starting."""
+    return value.reshape(len(is_init), -1).masked_fill(is_init.unsqueeze(1), 0).reshape(value.shape)
 
 
 def _parameters(module: Module) -> dict[str, inspect.Parameter]:
@@ -55,6 +53,13 @@ def _parameters(module: Module) -> dict[str, inspect.Parameter]:
 class _UsersPlayer:
     def __init__(self, simulator: Simulator, team: str, module: Module) -> None:
         self.team, self.module, self.space = team, module, simulator.layout.teams[team].actions
+        self.parameters, self.labels = _parameters(module), labels_read(module, simulator.layout)
+
+    def _labels(self, snapshot: Snapshot) -> Tensors:
+        """[batch, agents, size] each, as `make_env` has them."""
+        known = {keys.TRUTH: snapshot.truth, keys.CRITIC_STATE: snapshot.critic_state} | snapshot.minds
+        agents = snapshot.observation[self.team].shape[1]
+        return {name: known[name].unsqueeze(1).repeat(1, agents, 1) for name in self.labels}
 
     def blank_memory(self, batch: int) -> Tensors:
         return {}
@@ -104,7 +109,7 @@ class _UsersPlayer:
 class FunctionPlayer(_UsersPlayer):
     """From the team's observations, [batch, agents, size], to actions, logits or a `Distribution`.
 
-    A parameter named `action_mask` is given the legal actions, as [batch, agents, actions] booleans.
+    Its other parameters ask for things by name: `action_mask`, `is_init`, `memory` and the labels.
     """
 
     @torch.no_grad()
@@ -112,25 +117,58 @@ class FunctionPlayer(_UsersPlayer):
         observation, space = snapshot.observation[self.team], self.space
         everything = observation.new_ones(*observation.shape[:2], space.size, dtype=torch.bool)
         legal = snapshot.legal.get(self.team, everything)
-        asked = {ACTION_MASK: legal.clone()} if ACTION_MASK in _parameters(self.module) else {}
+        kept = tree_map(lambda each: each if each is None else _cleared(each, is_init), memory.get(MEMORY))
+        offered = {ACTION_MASK: legal.clone(), keys.IS_INIT: is_init.clone(), MEMORY: kept}
+        asked = {name: offered[name] for name in offered if name in self.parameters} | self._labels(snapshot)
+        outputs = {}
         given = f"its observations, of shape {list(observation.shape)} ([episodes, agents, size])"
         with seeded_globals(draw):
             action = self._call(given, observation.clone(), **asked)
+            if MEMORY in asked:
+                action, memory = self._with_memory(action, is_init)
             if isinstance(action, np.ndarray):
                 action = torch.tensor(action, device=observation.device)
             elif isinstance(action, Distribution):
                 action = action.logits if isinstance(action, Categorical) else action.sample()
             logits = isinstance(action, Tensor) and action.is_floating_point() and action.shape == legal.shape
             if logits and not space.continuous:
-                action = self._sample(action, legal)
+                outputs[keys.LOGITS] = self._masked(action, legal)
+                action = Categorical(logits=outputs[keys.LOGITS]).sample()
         alternative = "" if space.continuous else f", or logits of shape {list(legal.shape)}"
-        return {keys.ACTION: self._checked(action, snapshot, "return its actions", alternative)}, memory
+        if isinstance(action, tuple):
+            alternative += f". To return a memory too, it must take a parameter named {MEMORY}"
+        return outputs | {
+            keys.ACTION: self._checked(action, snapshot, "return its actions", alternative)
+        }, memory
 
-    def _sample(self, logits: Tensor, legal: Tensor) -> Tensor:
+    def _with_memory(self, result: object, is_init: Tensor) -> tuple[Any, Tensors]:
+        if not (isinstance(result, tuple) and len(result) == 2):
+            raise UsageError(
+                f"The {self.team} team's policy takes a memory, so it must return (actions, memory)."
+            )
+
+        def checked(value: object) -> Tensor | None:
+            if isinstance(value, np.ndarray):
+                value = torch.tensor(value, device=is_init.device)
+            if value is None:
+                return None
+            # A one-layer RNN of torch's puts a dimension of 1 first, and a policy may flatten its agents.
+            sizes = [size for size in value.shape if size != 1] if isinstance(value, Tensor) else []
+            if not isinstance(value, Tensor) or (sizes or [1])[0] % len(is_init):
+                found = f"one of shape {list(value.shape)}" if sizes else f"a {type(value).__name__}"
+                raise UsageError(
+                    f"The {self.team} team's memory must be tensors with the episodes, here {len(is_init)}, "
+                    f"as their first dimension. It has {found}."
+                )
+            return value
+
+        return result[0], {MEMORY: tree_map(checked, result[1])}
+
+    def _masked(self, logits: Tensor, legal: Tensor) -> Tensor:
         if (logits.isnan() | logits.isposinf()).any():
             raise UsageError(f"The {self.team} team's policy gave logits that are not finite.")
         lowest = torch.finfo(logits.dtype).min
-        return Categorical(logits=torch.where(legal, logits.clamp(min=lowest / 2), lowest)).sample()
+        return torch.where(legal, logits.clamp(min=lowest / 2), lowest)
 
 
 class TensorDictPlayer(_UsersPlayer):
@@ -152,9 +190,22 @@ class TensorDictPlayer(_UsersPlayer):
             data = own.set(keys.IS_INIT, starting.unsqueeze(1).expand(*own.shape, 1))
         else:
             data = TensorDict({self.team: own, keys.IS_INIT: starting}, [len(starting)])
-        data = data.empty().update(memory).update(data)
+        labels = self._labels(snapshot)
+        for key in wanted:
+            if (name := key[-1] if isinstance(key, tuple) else key) in labels:
+                data[key] = labels[name]
+        asked = {name: labels[name] for name in labels if name in self.parameters}
+        # As after one of TorchRL's own resets, an episode inherits nothing from the one before it.
+        data = (
+            data.empty()
+            .update(memory)
+            .apply(lambda value: _cleared(value, is_init), filter_empty=False)
+            .update(data)
+        )
         with seeded_globals(draw):
-            result = self._call(f"a TensorDict with observations of shape {list(observation.shape)}", data)
+            result = self._call(
+                f"a TensorDict with observations of shape {list(observation.shape)}", data, **asked
+            )
         data = result if isinstance(result, TensorDictBase) else data
         outputs = dict((data if flat else data[self.team]).items())
         demand = f"write ({self.team!r}, 'action')"

@@ -105,6 +105,10 @@ def finished_spec(folder: Path) -> RunSpec:
     record = read(folder / RECORD, Record)
     if record.status != "finished":
         raise UsageError(f"The run in {folder} has no final policy: it is marked {record.status}.")
+    if record.elsewhere:
+        raise UsageError(
+            f"The run in {folder} was trained elsewhere, so the folder does not hold its policy."
+        )
     return record.spec
 
 
