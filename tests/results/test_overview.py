@@ -83,7 +83,7 @@ def test_a_task_without_a_scale_shows_its_returns(tmp_path):
         analysis.scaled = {}
     study = Study.load(save(tmp_path / "mine", runs))
     overview, section = Overview.of(study), study.sections[0]
-    assert overview.columns[0].details == ["return"]
+    assert (overview.quantity, overview.columns[0].details) == ("Return", ["return"])
     assert [row.scores[0].estimate.value for row in overview.rows] == pytest.approx([7, 10], abs=0.4)
     chart = figures.differences(section, judge(study, section)).chart()
     assert (chart.x_label, chart.band) == ("Difference in return", 0)

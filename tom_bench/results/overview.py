@@ -135,6 +135,10 @@ class Overview:
         return [(name, len(list(each))) for name, each in groupby(column.ability for column in self.columns)]
 
     @property
+    def quantity(self) -> str:
+        return "Scaled score" if any(column.scaled for column in self.columns) else "Return"
+
+    @property
     def key(self) -> list[str]:
         """What the signs in the cells mean."""
         scores = [score for row in self.rows for score in row.scores if score]
@@ -144,9 +148,8 @@ class Overview:
 
     @property
     def caption(self) -> str:
-        sentences = [
-            "Scaled scores, where 0 is a task's floor and 1 its reference script, with 95% intervals."
-        ]
+        scale = "Scaled scores, where 0 is a task's floor and 1 its reference script"
+        sentences = [f"{scale if self.quantity != 'Return' else 'Returns'}, with 95% intervals."]
         if any(row.against for row in self.rows):
             sentences.append("A mark is the verdict against the baseline that its row names.")
         if any(column.measure == samples.PANEL and column.verdicts for column in self.columns):

@@ -33,6 +33,6 @@ def picture(overview: Overview) -> Plot:
             ]
             for row in overview.rows
         ]
-        return Tiles(rows, columns, cells, overview.key, "Scaled score")
+        return Tiles(rows, columns, cells, overview.key, overview.quantity)
 
     return Plot("Scores and verdicts", overview.caption, chart)

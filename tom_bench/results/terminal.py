@@ -125,7 +125,7 @@ def _overview(screen: Screen, overview: Overview) -> None:
 
     rows = overview.rows
     names = [
-        Column(["Scaled score"], [row.label + "".join(f" ({kind})" for kind in row.kinds) for row in rows])
+        Column([overview.quantity], [row.label + "".join(f" ({kind})" for kind in row.kinds) for row in rows])
     ]
     if any(row.against for row in rows):
         names.append(Column(["Against"], [row.against for row in rows]))
