@@ -2,9 +2,9 @@ description: The paper's four baselines on a small budget, and one rung of the l
 tasks: [physical_deception, sally_anne]
 baselines:
   - no_belief
-  - first_order
-  - second_order_good
-  - second_order_adversary
+  - {base: first_order, tasks: [physical_deception]}
+  - {base: second_order_good, tasks: [physical_deception]}
+  - {base: second_order_adversary, tasks: [physical_deception]}
   # This is the rung's positive control.
   - {base: nested_beliefs_2, tasks: [sally_anne]}
 # No verdict is decided with fewer.

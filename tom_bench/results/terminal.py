@@ -13,7 +13,7 @@ from rich.text import Text
 
 from tom_bench.results.contents import Contents
 from tom_bench.results.inference import BETTER, SAME, WORSE
-from tom_bench.results.overview import CAVEAT, Overview, Score
+from tom_bench.results.overview import CAVEAT, OFF_STANDARD, Overview, Score
 from tom_bench.results.samples import STRANGERS
 from tom_bench.results.table import ABSENT, MARKS, Table
 from tom_bench.text import printable
@@ -153,6 +153,7 @@ def _verdicts(screen: Screen, contents: Contents) -> None:
         asked, style = verdict.comparison, {BETTER: "bold blue", WORSE: "bold red"}.get(verdict.outcome, "")
         place = section.title + f", {asked.team}" * (len(section.teams) > 1)
         place += ", with strangers" * (verdict.measure == STRANGERS)
+        place += f", {OFF_STANDARD}" * (OFF_STANDARD in section.arms[asked.baseline].marks())
         place += ", with unequal training settings" * bool(verdict.unequal)
         outcome = f"{verdict.outcome.capitalize()}:"
         screen.paragraph(f"{outcome:11} {asked.baseline} against {asked.against} on {place}", style)
