@@ -22,9 +22,9 @@ _INDUCTOR = {
     "compile_threads": 1,  # There is already one process per core.
     "pattern_matcher": False,  # Its patterns are for large models, and it takes seconds to load.
     "cpp.vec_isa_ok": True,  # Its trials take seconds, and any compiler that knows C++20 passes them.
+    "force_pointwise_cat": False,  # It is faster, but has left part of a join's result unwritten.
     "triton.autotune_pointwise": False,
 }
-_JOINS = torch.ops.aten.cat.default, torch.ops.aten.stack.default
 _SAMPLE = "#include <Python.h>\n#include <span>\nstd::span<float> values;\n"
 _compiled: dict[str, Callable[..., Any] | None] = {}
 
@@ -87,9 +87,6 @@ def _compile_a_sum(device: torch.device) -> None:
 
 
 def _through_inductor(module: fx.GraphModule, examples: list[Tensor]) -> Callable[..., Any]:
-    # A join that is computed in a loop spares Python a view for each part. Booleans are untried that way.
-    joins = [node.meta["val"] for node in module.graph.nodes if node.target in _JOINS]
-    settings = _INDUCTOR | {"force_pointwise_cat": all(value.dtype != torch.bool for value in joins)}
     for node in module.graph.nodes:
         node.meta = {}
         # Our own operations take a last argument that says whether to compile their insides.
@@ -106,7 +103,7 @@ def _through_inductor(module: fx.GraphModule, examples: list[Tensor]) -> Callabl
             module,
             [example.detach() for example in examples],
             dynamic_shapes="from_example_inputs",
-            options={"config_patches": settings},
+            options={"config_patches": _INDUCTOR},
         )
         # Some graphs compile and then fail to run. This one may write to its arguments, so it gets copies.
         compiled(*map(_copy, examples))
