@@ -21,7 +21,7 @@ class CatOrDog(TurnGame):
 
     name = "cat_or_dog"
     frames = 150_000
-    ppo = SMALL_GAME_PPO | {"entropy": 0.9, "learning_rate": 0.003}
+    ppo = SMALL_GAME_PPO | {"entropy": 0.45, "learning_rate": 0.02}
     max_steps = 2
     move_names = ("leave", "show the pet", "light on", "light off", "guess cat", "guess dog")
     scores = {GOOD: Score("leave", "on_for_cat")}
