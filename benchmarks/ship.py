@@ -16,6 +16,8 @@ from pathlib import Path
 
 from tom_bench import catalog
 from tom_bench.errors import UsageError
+from tom_bench.evaluation.panel import opponents
+from tom_bench.evaluation.policies import policies_hash
 from tom_bench.results import reference
 from tom_bench.results.merging import merge
 from tom_bench.store.controls import Controls
@@ -47,6 +49,7 @@ def ship(source: Path, sweep: str, replace: str = "sweep") -> str:
         _fit_together(kept, new)
     for run in new:
         _strip(run)
+    stale = _forget_other_pools(kept + new) if sweep == reference.POOL_SWEEP else 0
     files = {}
     for run in kept + new:
         folder = Store(Path()).folder(run.spec)
@@ -57,7 +60,7 @@ def ship(source: Path, sweep: str, replace: str = "sweep") -> str:
     return (
         f"{sweep}: {len(new)} runs packed, {len(kept)} kept and {len(old) - len(kept)} removed, "
         f"in {len(archive) / 1e6:.1f} MB."
-    )
+    ) + f" {stale} met another pool of strangers: repeat their `tom-bench run`, and ship again." * bool(stale)
 
 
 def _strip(run: Run) -> None:
@@ -132,11 +135,24 @@ def _meet_the_panel(run: Run, anchors: list[Run]) -> None:
         raise UsageError(
             f"{run.spec.baseline} on {run.spec.task.name} has not met the {ANCHOR} runs that this sweep "
             "would hold. Ship all of the task's baselines from one folder with `--replace tasks`, or ship "
-            f"the {ANCHOR} runs as `{reference.PANEL_SWEEP}` first and run `tom-bench evaluate` on the rest."
+            f"the {ANCHOR} runs as `{reference.PANEL_SWEEP}` first and repeat the rest's `tom-bench run`."
         )
     analysis.panel = analysis.panel | analysis.reference_panel
     analysis.panel_name = anchors[0].analysis.panel_name
     analysis.inputs["panel_members"] = analysis.inputs["reference_members"]
+
+
+def _forget_other_pools(runs: list[Run]) -> int:
+    """Remove each return with strangers who are not the sweep's own pool, and count the runs that had one."""
+    pool, stale = [run for run in runs if _is_played_against(run, reference.POOL_SWEEP)], 0
+    for run in (run for run in runs if run.analysis.with_shipped_strangers):
+        members = [each for each in pool if each.task_settings == run.task_settings]
+        if run.analysis.inputs.get("pool_members") != policies_hash(opponents(run, members)):
+            run.analysis.with_shipped_strangers = {}
+            for part in ("pool_members", "shipped_strangers"):
+                run.analysis.inputs.pop(part, None)
+            stale += 1
+    return stale
 
 
 def declared_controls(root: Path) -> dict[str, dict[str, Controls]]:

@@ -9,8 +9,9 @@ from benchmarks.ship import declared_controls, ship
 from tests.results.synthetic import make_run, plugin, save, sweep
 from tom_bench import UsageError, load_results
 from tom_bench.config.settings import PPO
+from tom_bench.evaluation.policies import policies_hash
 from tom_bench.results import reference
-from tom_bench.store.folder import POLICY, Store
+from tom_bench.store.folder import ANALYSIS, POLICY, Store, write
 from tom_bench.store.packed import ARCHIVE
 from tom_bench.store.runs import read_runs
 
@@ -70,6 +71,29 @@ def test_the_pool_of_strangers_ships_with_its_weights(tmp_path):
     ship(folder(tmp_path / "games", sweep(seeds=SEEDS) + sweep(seeds=SEEDS, task="false_belief")), "games")
     assert {run.key[:3] for run in reference.with_weights("games")} == {("false_belief", "", "no_belief")}
     assert reference.with_weights("standard") == []
+
+
+def test_returns_with_a_pool_of_strangers_go_when_the_pool_is_replaced(tmp_path, shipped):
+    def trained(name, baseline, weights):
+        runs = sweep([baseline], SEEDS, task="false_belief")
+        for record, _ in runs:
+            record.checksum = f"{weights} {record.spec.seed}"
+        return folder(tmp_path / name, runs)
+
+    ship(trained("pool", "no_belief", "first"), "games")
+    pool, guests = reference.with_weights("games"), trained("guests", "first_order", "guest")
+    for run in read_runs(guests):
+        run.analysis.with_shipped_strangers = {"good": 1.0}
+        run.analysis.inputs["pool_members"] = policies_hash([pool[1 - run.spec.seed]])
+        write(run.folder / ANALYSIS, run.analysis)
+
+    def measured():
+        return sum(bool(run.analysis.with_shipped_strangers) for run in read_runs(shipped / "games"))
+
+    ship(guests, "games", "baselines")
+    assert measured() == 2
+    assert "2 met another pool" in ship(trained("again", "no_belief", "second"), "games", "baselines")
+    assert measured() == 0
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:-30], lambda data: data[:99] + b"\0\0" + data[101:]])
