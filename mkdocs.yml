@@ -33,6 +33,7 @@ nav:
       - Read and export reports: report.md
       - Rank methods: leaderboard.md
       - Add a method: adding-a-method.md
+      - Score your own policy: scoring.md
       - Add a task: adding-a-task.md
       - Add a model: adding-a-model.md
       - Add an algorithm: adding-an-algorithm.md
