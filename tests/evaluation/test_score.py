@@ -100,7 +100,9 @@ def test_scoring_again_adds_seeds_and_overwrites_nothing(tmp_path, unreported):
 
 
 def test_a_sweep_may_follow_at_any_budget_but_not_on_other_rules(tmp_path, unreported):
-    score("physical_deception", constant(0), name="no_belief", out=tmp_path, episodes=8)
+    score("physical_deception", constant(0), "dash", name="no_belief", out=tmp_path, episodes=8)
+    assert analyses(tmp_path)["no_belief", 0].scaled.keys() == {"good"}, "the script is only its opponent"
+    assert Store(tmp_path).manifest().diagnostics == []
     assert tom_bench.run("quick", out=tmp_path, baselines=["first_order"], frames=6400, dry_run=True) is None
     with pytest.raises(UsageError, match="scored policy called no_belief"):
         tom_bench.run("quick", out=tmp_path, baselines=["no_belief"], dry_run=True)

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -62,7 +62,7 @@ class Entries:
     unranked: list[str] = field(default_factory=list)
     """Each reason why the policy is only a diagnostic."""
 
-    def add(self, given: dict[str, Teams], frames: int | None) -> None:
+    def add(self, given: Mapping[str, Teams], frames: int | None) -> None:
         named = {team: _listed(team, each) for team, each in given.items() if each is not None}
         counts = {len(each) for each in named.values()}
         if not named:
@@ -72,6 +72,10 @@ class Entries:
             raise UsageError(f"There are {both} policies. Give as many of each, or only one of either.")
         # One policy beside several seeds is their opponent. Its copies would pass for seeds of its own.
         scored = [team for team, each in named.items() if len(each) == max(counts)]
+        # So is a script beside anything else, which it would otherwise turn into a diagnostic.
+        scripts = catalog.load_task(self.source).script_names
+        own = [team for team in scored if any(policy not in scripts(team) for _, policy in named[team])]
+        scored = own or scored
         for team in scored:
             if len({_identity(policy) for _, policy in named[team]}) < max(counts):
                 self.unranked.append(f"Its seeds repeat one {team} policy")
@@ -87,15 +91,15 @@ class Entries:
         matchup = Matchup(self.source, given[GOOD], given.get(ADVERSARY), episodes, self.device, self.options)
         spec = self._spec(matchup, seed, scored)
         teams: dict[str, Frozen] = {}
-        for team, side in matchup.sides.items():
-            if callable(side):
-                side = Outside(team, side, named[team][0])
+        for team, found in matchup.sides.items():
+            side = Outside(team, found, named[team][0]) if callable(found) else found
+            if isinstance(side, Outside):
                 matchup.players[team] = side.player(matchup.simulator)
             if (reason := _why_unranked(matchup.task, team, side, self.device)) and team in scored:
                 self.unranked.append(f"{named[team][0]} {reason}")
             teams[team] = Lineup(spec, team, (side,)) if isinstance(side, str) else side
         if frames is None:
-            trained = [teams[team] for team in scored if isinstance(teams[team], Trained)]
+            trained = [teams[team] for team in scored]
             frames = max((side.spec.frames for side in trained if isinstance(side, Trained)), default=0)
         final, actions = _self_play(matchup)
         record = Record(

@@ -1,5 +1,6 @@
 """`score`: the protocol's measures for a policy that was trained anywhere, stored as a baseline's runs."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -53,7 +54,7 @@ def score(
     *,
     name: str,
     out: str | Path,
-    frames: int | None = None,
+    frames: float | None = None,
     episodes: int | None = None,
     exploitability: bool = False,
     device: str = "cpu",
@@ -73,7 +74,7 @@ def score(
 
 def score_with(
     source: str,
-    teams: dict[str, Teams],
+    teams: Mapping[str, Teams],
     asked: dict[str, Any],
     out: str | Path,
     device: str,
@@ -123,7 +124,7 @@ def _measured(
     store: Store, entries: Entries, scratch: Path, exploitability: bool
 ) -> tuple[list[Run], list[str]]:
     """The runs, with their files in `scratch`, so that a policy that fails half way leaves nothing behind."""
-    runs = []
+    runs: list[Run] = []
     for entry in entries.seeds:
         runs.append(Run(scratch / str(len(runs)), entry.record, Analysis(), tuning=False))
         lend_teams(runs[-1], entry.teams)

@@ -38,6 +38,11 @@ def labels_read(module: Module, layout: Layout) -> set[str]:
     return labels.intersection([*wanted, *_parameters(module)])
 
 
+def _leading(value: Tensor) -> int:
+    """The first size other than 1. A one-layer RNN of torch's puts a dimension of 1 before the batch."""
+    return next((size for size in value.shape if size != 1), 1)
+
+
 def _cleared(value: Tensor, is_init: Tensor) -> Tensor:
     """`value`, whose numbers come episode after episode, with zeros for the episodes that are starting."""
     return value.reshape(len(is_init), -1).masked_fill(is_init.unsqueeze(1), 0).reshape(value.shape)
@@ -150,17 +155,15 @@ class FunctionPlayer(_UsersPlayer):
         def checked(value: object) -> Tensor | None:
             if isinstance(value, np.ndarray):
                 value = torch.tensor(value, device=is_init.device)
-            if value is None:
-                return None
-            # A one-layer RNN of torch's puts a dimension of 1 first, and a policy may flatten its agents.
-            sizes = [size for size in value.shape if size != 1] if isinstance(value, Tensor) else []
-            if not isinstance(value, Tensor) or (sizes or [1])[0] % len(is_init):
-                found = f"one of shape {list(value.shape)}" if sizes else f"a {type(value).__name__}"
-                raise UsageError(
-                    f"The {self.team} team's memory must be tensors with the episodes, here {len(is_init)}, "
-                    f"as their first dimension. It has {found}."
-                )
-            return value
+            if value is None or (isinstance(value, Tensor) and _leading(value) % len(is_init) == 0):
+                return value
+            found = (
+                f"the shape {list(value.shape)}" if isinstance(value, Tensor) else f"a {type(value).__name__}"
+            )
+            raise UsageError(
+                f"The {self.team} team's memory must be tensors with the episodes, here {len(is_init)}, as "
+                f"their first dimension. It has {found}."
+            )
 
         return result[0], {MEMORY: tree_map(checked, result[1])}
 
@@ -196,12 +199,10 @@ class TensorDictPlayer(_UsersPlayer):
                 data[key] = labels[name]
         asked = {name: labels[name] for name in labels if name in self.parameters}
         # As after one of TorchRL's own resets, an episode inherits nothing from the one before it.
-        data = (
-            data.empty()
-            .update(memory)
-            .apply(lambda value: _cleared(value, is_init), filter_empty=False)
-            .update(data)
+        kept: Any = (
+            data.empty().update(memory).apply(lambda value: _cleared(value, is_init), filter_empty=False)
         )
+        data = kept.update(data)
         with seeded_globals(draw):
             result = self._call(
                 f"a TensorDict with observations of shape {list(observation.shape)}", data, **asked
