@@ -84,7 +84,7 @@ def test_a_cooperative_task_has_a_second_verdict_with_strangers(tmp_path):
     (section,) = study.sections
     found = judge(study, section)
     assert "does better among strangers with second_order_good" in found[1].claim
-    assert "of these 2, expect at most 0.02" in false_verdicts(found)
+    assert "at most 0.02 false verdicts among these 2" in false_verdicts(found)
     own, strangers = csv.DictReader(io.StringIO(verdicts_csv({section: found})))
     assert list(own)[:8] == ["task", "team", "baseline", "against", "verdict", "difference", "low", "high"]
     assert [(row["measure"], row["verdict"]) for row in (own, strangers)] == [

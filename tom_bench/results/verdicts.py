@@ -198,8 +198,9 @@ def _caveats(arm: Arm, used: set[int], compared: bool) -> list[str]:
 def false_verdicts(verdicts: Iterable[Verdict]) -> str:
     """How many false verdicts a report of this size should expect. Empty if it could have none."""
     tested = sum(1 for each in verdicts if each.difference and each.difference.seeds >= FEWEST_SEEDS)
-    expected = f"of these {tested}, expect at most {tested * LEVEL:.2f} to be a false better or worse"
-    return f"Each verdict is tested at level {LEVEL}: {expected}." * bool(tested)
+    chance = f"Equal baselines are called better or worse {LEVEL:.0%} of the time"
+    expected = f", so expect at most {tested * LEVEL:.2f} false verdicts among these {tested}" * (tested > 1)
+    return f"{chance}{expected}." * bool(tested)
 
 
 def verdicts_csv(verdicts: Mapping[Section, list[Verdict]]) -> str:
