@@ -107,6 +107,17 @@ def test_an_easier_task_of_the_same_name_does_not_count(tmp_path):
     assert "task.difficulty" in Leaderboard.load(save(tmp_path / "mine", runs, [])).refusals().rows[0][2]
 
 
+def test_a_task_whose_ability_shows_among_strangers_is_scored_there(tmp_path, monkeypatch):
+    runs = runs_of("able", (1,)) + runs_of("blind", (1,))
+    for record, analysis in runs:
+        analysis.with_strangers = {
+            "good": analysis.panel["good"] - (0.4 if record.spec.baseline == "able" else 2)
+        }
+    controls = {"world": Controls("able", "blind", "Conventions", strangers=True)}
+    monkeypatch.setattr(reference, "SHIPPED", save(tmp_path / "other/games", runs, [], [], controls).parent)
+    assert [row["Overall"] for row in ranking().values()] == pytest.approx([0.6, 0])
+
+
 def test_the_interval_is_welchs():
     first, second = np.random.default_rng(0).normal(0, [[1], [3]], (2, 6))
     found = weighted_sum([(1, Sample.of(first)), (-1, Sample.of(second[:4]))])

@@ -89,6 +89,18 @@ def test_a_task_without_a_scale_shows_its_returns(tmp_path):
     assert (chart.x_label, chart.band) == ("Difference in return", 0)
 
 
+def test_a_cooperative_game_has_two_columns_and_counts_the_one_that_its_controls_name(tmp_path):
+    runs = sweep(["no_belief", "first_order"], task="false_belief")
+    for record, analysis in runs:
+        analysis.with_strangers = {"good": analysis.panel["good"] - 5 * (record.spec.baseline == "no_belief")}
+    controls = {"false_belief": Controls("first_order", "no_belief", "Conventions", strangers=True)}
+    overview = Overview.of(Study.load(save(tmp_path / "mine", runs, controls=controls)))
+    titles = [column.title for column in overview.columns]
+    assert titles == ["false_belief (own partner, not counted)", "false_belief (strangers)"]
+    assert [score.outcome == "better" for score in overview.rows[0].scores] == [False, True]
+    assert [score.estimate.value for score in overview.rows[1].scores] == pytest.approx([0.6, 0.1], abs=0.04)
+
+
 def test_verdicts_are_drawn_in_score_against_the_band_of_same(study):
     section = study.sections[1]
     chart = figures.differences(section, judge(study, section)).chart()
