@@ -1,7 +1,7 @@
 description: The paper's Table 1 and Figure 3.
 tasks: [physical_deception]
 baselines: [no_belief, first_order, second_order_good, second_order_adversary]
-seeds: 5
+seeds: 10
 comparisons:
   - team: good
     baseline: first_order
