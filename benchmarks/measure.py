@@ -1,63 +1,61 @@
-"""Running benchmark scripts, and adding their peak memory to the JSON that they print."""
+"""Running one command, and measuring its time and memory."""
 
 import json
 import os
-import re
 import signal
 import subprocess
-import sys
 import tempfile
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 ROOT = Path(__file__).parent.parent
-OURS = [sys.executable, "-m", "benchmarks.ours"]
+Sample = dict[str, float]
+
+
+class Failed(Exception):
+    """The command ended with an error, or ran out of time, as JAX sometimes does on two cores."""
 
 
 def resident_mb(pid: int) -> float:
     """Of a process and its descendants, with shared pages counted once."""
-    with suppress(OSError):
-        lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
-        own = sum(int(line.split()[1]) for line in lines if line.startswith("Pss:")) / 1e3
-        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-        return own + sum(resident_mb(int(child)) for child in children)
+    with suppress(psutil.Error):
+        parent = psutil.Process(pid)
+        return sum(each.memory_full_info().pss for each in [parent, *parent.children(recursive=True)]) / 1e6
     return 0
 
 
-def measure(command: list[str], timeout: float = 600) -> dict | None:
-    """None if it ran out of time: JAX sometimes hangs on two cores."""
+def measure(command: Sequence[object], timeout: float, cwd: Path, variables: Mapping[str, object]) -> Sample:
+    """Its `seconds` and `peak_mb`, and the numbers in the last line of JSON that it printed, if any."""
+    environment = os.environ | {name: str(value) for name, value in variables.items()}
+    # Every side chooses its own threads.
+    environment.pop("OMP_NUM_THREADS", None)
     with tempfile.TemporaryFile("w+") as output:
-        process = subprocess.Popen(command, cwd=ROOT, stdout=output, stderr=output, start_new_session=True)
-        deadline, peak = time.monotonic() + timeout, 0.0
+        start, peak = time.perf_counter(), 0.0
+        process = subprocess.Popen(
+            list(map(str, command)), cwd=cwd, env=environment, stdout=output, stderr=output, process_group=0
+        )
         try:
-            while process.poll() is None and time.monotonic() < deadline:
+            while process.poll() is None:
+                if time.perf_counter() - start > timeout:
+                    raise Failed(f"no end within {timeout:g} s")
                 peak = max(peak, resident_mb(process.pid))
-                time.sleep(2)  # Reading the page tables holds the process up.
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(2)  # Reading the page tables holds the process up, so it is done seldom.
+            seconds = time.perf_counter() - start
         finally:
-            if timed_out := process.poll() is None:
+            with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
-                process.wait()
-        if timed_out:
-            return None
+            process.wait()
         output.seek(0)
-        text = output.read()
+        lines = output.read().splitlines()
     if process.returncode:
-        raise SystemExit(f"{' '.join(command)} failed:\n{text[-2000:]}")
-    return json.loads([line for line in text.splitlines() if line.startswith("{")][-1]) | {
-        "peak_mb": round(peak)
+        raise Failed("\n".join(lines[-15:]) or f"status {process.returncode}")
+    printed = next((json.loads(line) for line in reversed(lines) if line.startswith('{"')), {})
+    kept = {
+        name: printed[name] for name in ("frames_per_s", "startup_s", "kflop_per_frame") if name in printed
     }
-
-
-def print_table(
-    columns: list[str], cases: list[list[str]], command: Callable, cells: Callable, jobs: int
-) -> None:
-    """A row for each case: its keys, the `cells` of what its `command` measures, and its peak memory."""
-    print(f"| Settings | {' | '.join(columns)} | Peak MB |\n| --- " + "| ---: " * (len(columns) + 1) + "|")
-    with ThreadPoolExecutor(jobs) as pool:
-        for case, row in zip(cases, pool.map(measure, map(command, cases)), strict=True):
-            name = re.sub(r"/\S+/", "", " ".join(case))
-            numbers = [f"{cell:,}" for cell in [*cells(row), row["peak_mb"]]] if row else ["timed out"]
-            print(f"| `{name}` | {' | '.join(numbers)} |", flush=True)
+    return kept | {"seconds": round(seconds, 2), "peak_mb": round(peak)}

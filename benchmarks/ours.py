@@ -21,7 +21,6 @@ from tom_bench.config.expansion import Expansion
 from tom_bench.launch import batches
 from tom_bench.launch.placement import Placement
 from tom_bench.launch.processes import can_fork, prepare_worker
-from tom_bench.models.layers import Linear
 from tom_bench.training.trainer import Trainer
 
 
@@ -31,7 +30,7 @@ def flops_per_frame(trainer: Trainer) -> float:
     share = 1 if spec.schedule == "simultaneous" else 1 / len(trainer.learners)
     for learner in trainer.learners.values():
         policy, critic = (
-            sum(layer.weight[0].numel() for layer in network.modules() if isinstance(layer, Linear))
+            sum(weight.numel() for weight in network.parameters() if weight.dim() > 1) / learner.runs
             for network in (learner.policy, learner.policy.algorithm)
         )
         policy *= learner.policy.plan.own.agents
@@ -57,7 +56,7 @@ def advance(trainer: Trainer, iterations: int) -> None:
 def work(share, device, cores, iterations, barrier, results) -> None:
     try:
         prepare_worker(cores)
-        trainers = [Trainer(batch.specs, device, batch.compiled) for batch in share]
+        trainers = [Trainer(batch.specs, device, batch.compiled, batch.traced) for batch in share]
         for trainer in trainers:
             advance(trainer, 2)
         barrier.wait()

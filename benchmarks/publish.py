@@ -13,13 +13,13 @@ import re
 import sys
 from pathlib import Path
 
-from benchmarks import api_page, ladder_tables, reference_pages, result_tables
+from benchmarks import api_page, ladder_tables, reference_pages, result_tables, speed_tables
 from benchmarks.result_tables import study as study
 
 ROOT = Path(__file__).parent.parent
 KINDS = {
     kind.__name__: kind
-    for module in (result_tables, ladder_tables, reference_pages, api_page)
+    for module in (result_tables, ladder_tables, reference_pages, api_page, speed_tables)
     for kind in module.KINDS
 }
 GENERATED = ROOT / "docs/images/generated"

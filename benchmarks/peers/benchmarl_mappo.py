@@ -1,4 +1,4 @@
-"""Speed peer: BenchMARL's MAPPO on VMAS simple_adversary, with logging and evaluation off.
+"""Speed peer: BenchMARL's MAPPO on a VMAS scenario, with logging and evaluation off.
 
 It does the reference workload in docs/performance.md for one seed and prints JSON.
 """
@@ -19,6 +19,7 @@ from benchmarl.experiment.callback import Callback
 from benchmarl.models import GruConfig, MlpConfig
 
 parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--task", choices=["simple_adversary", "simple_tag"], default="simple_adversary")
 parser.add_argument("--model", choices=["mlp", "gru"], default="mlp")
 parser.add_argument("--device", default="cpu")
 parser.add_argument("--envs", type=int, default=256)
@@ -41,7 +42,7 @@ class Stopwatch(Callback):
         self.times.append(time.perf_counter())
 
 
-task = VmasTask.SIMPLE_ADVERSARY.get_from_yaml()
+task = VmasTask[args.task.upper()].get_from_yaml()
 task.config["max_steps"] = STEPS
 
 config = ExperimentConfig.get_from_yaml()

@@ -98,7 +98,7 @@ def _record(store: Store, batch: Batch, trainer: Trainer, device: str) -> None:
         if record.status != "unfinished":
             continue
         record.outcome = outcome
-        record.provenance |= _provenance(device) | {"mode": trainer.mode, "batch": str(len(batch.specs))}
+        record.provenance |= provenance(device) | {"mode": trainer.mode, "batch": str(len(batch.specs))}
         if outcome.error:
             record.status = "failed"
         elif trainer.finished:
@@ -109,7 +109,7 @@ def _record(store: Store, batch: Batch, trainer: Trainer, device: str) -> None:
 
 
 @cache
-def _provenance(device: str) -> dict[str, str]:
+def provenance(device: str) -> dict[str, str]:
     versions = {}
     for library in LIBRARIES:
         versions[library] = next((found.version for found in metadata.distributions(name=library)), "unknown")
