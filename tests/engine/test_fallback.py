@@ -11,7 +11,7 @@ import torch
 
 from tom_bench.kernels import cpu, cuda_mlp
 from tom_bench.models.layers import MLP
-from tom_bench.tracing import compiler, fallback
+from tom_bench.tracing import agreement, compiler, fallback
 from tom_bench.tracing.graphs import trace
 from tom_bench.tracing.stage import Stage
 
@@ -68,23 +68,39 @@ def test_a_pytorch_whose_compiler_has_another_name(lines, monkeypatch):
     assert line.startswith("The compiler is unusable")
 
 
-@pytest.mark.parametrize("when", ["compiling", "running"])
-def test_one_graph_that_does_not_compile_leaves_the_others_compiled(lines, monkeypatch, when):
-    def fail(*_):
-        raise RuntimeError("no sines")
+@pytest.mark.parametrize("fault", ["compiling", "running", "a wrong column", "one number unwritten"])
+def test_one_graph_that_does_not_compile_leaves_the_others_compiled(lines, monkeypatch, fault):
+    def sines(x):
+        if fault in ("compiling", "running"):
+            raise RuntimeError("no sines")
+        result = torch.empty_like(x)
+        result.view(-1)[1:] = x.sin().view(-1)[1:]
+        if fault == "a wrong column":
+            result[:, 0] = 0
+        return [result]
 
     def compile_all_but_sines(module, *_, **__):
         if "sin" in module.code:
-            return fail() if when == "compiling" else fail
-        return lambda x: [torch.full_like(x, 7)]
+            return sines(None) if fault == "compiling" else sines
+        return lambda x: calls.append(None) or module(x)
 
     monkeypatch.setenv("CXX", "true")
     monkeypatch.setattr("torch._inductor.standalone_compile", compile_all_but_sines)
-    x = torch.ones(2)
+    x, calls = torch.rand(256, 200) + 0.5, []
     assert torch.equal(Stage(torch.sin, compiled=True)(x), x.sin())
-    assert Stage(torch.cos, compiled=True)(x).tolist() == [7, 7]
+    calls.clear()
+    assert torch.equal(Stage(torch.cos, compiled=True)(x), x.cos()) and calls
     (line,) = lines()
-    assert "one part of the run" in line and "no sines" in line
+    assert "one part of the run" in line and ("no sines" in line or "wrongly" in line)
+
+
+def test_rounding_and_an_action_that_it_tips_are_not_taken_for_faults():
+    values, actions = torch.randn(512), torch.randint(5, (512,))
+    tipped = actions.clone()
+    tipped[7] += 1
+    agreement.check([values * (1 + 1e-5), tipped], [values, actions])
+    with pytest.raises(agreement.Miscompiled):
+        agreement.check([values, actions.roll(1)], [values, actions])
 
 
 @pytest.mark.parametrize(

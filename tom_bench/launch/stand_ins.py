@@ -70,7 +70,7 @@ class Division:
         if covered:
             names = dict.fromkeys(name for baselines in covered.values() for name in baselines)
             self.notes.append(f"Using {counted(len(self.shipped), 'shipped run')} of {', '.join(names)}.")
-        elif not begun:
+        elif not begun and any(all(code.bundled for _, code in each.spec.plugins()) for each in self.own):
             self.notes.append(
                 "No baseline here is shipped with these settings and seeds, so all are trained."
             )

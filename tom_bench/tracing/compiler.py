@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor, fx
 
-from tom_bench.tracing import cache, fallback, workspace
+from tom_bench.tracing import agreement, cache, fallback, workspace
 from tom_bench.tracing.graphs import trace
 
 COMPILER = "The compiler"
@@ -22,7 +22,7 @@ _INDUCTOR = {
     "compile_threads": 1,  # There is already one process per core.
     "pattern_matcher": False,  # Its patterns are for large models, and it takes seconds to load.
     "cpp.vec_isa_ok": True,  # Its trials take seconds, and any compiler that knows C++20 passes them.
-    "force_pointwise_cat": False,  # It is faster, but has left part of a join's result unwritten.
+    "force_pointwise_cat": False,  # It is faster, but its loops have been miscompiled.
     "triton.autotune_pointwise": False,
 }
 _SAMPLE = "#include <Python.h>\n#include <span>\nstd::span<float> values;\n"
@@ -87,6 +87,7 @@ def _compile_a_sum(device: torch.device) -> None:
 
 
 def _through_inductor(module: fx.GraphModule, examples: list[Tensor]) -> Callable[..., Any]:
+    expected = agreement.outcome(module, examples)
     for node in module.graph.nodes:
         node.meta = {}
         # Our own operations take a last argument that says whether to compile their insides.
@@ -105,13 +106,5 @@ def _through_inductor(module: fx.GraphModule, examples: list[Tensor]) -> Callabl
             dynamic_shapes="from_example_inputs",
             options={"config_patches": _INDUCTOR},
         )
-        # Some graphs compile and then fail to run. This one may write to its arguments, so it gets copies.
-        compiled(*map(_copy, examples))
+    agreement.check(agreement.outcome(compiled, examples), expected)
     return compiled
-
-
-def _copy(example: Tensor) -> Tensor:
-    """With the same strides. Nothing can write to a broadcast tensor, so that needs no copy."""
-    if 0 in example.stride():
-        return example.detach()
-    return example.new_empty_strided(example.shape, example.stride()).copy_(example)
