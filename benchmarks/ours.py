@@ -19,6 +19,7 @@ import torch
 from tom_bench.config import overrides, sweeps
 from tom_bench.config.expansion import Expansion
 from tom_bench.launch import batches
+from tom_bench.launch.job import Recycler
 from tom_bench.launch.placement import Placement
 from tom_bench.launch.processes import can_fork, prepare_worker
 from tom_bench.training.trainer import Trainer
@@ -56,7 +57,7 @@ def advance(trainer: Trainer, iterations: int) -> None:
 def work(share, device, cores, iterations, barrier, results) -> None:
     try:
         prepare_worker(cores)
-        trainers = [Trainer(batch.specs, device, batch.compiled, batch.traced) for batch in share]
+        trainers = [Recycler(cores)(batch.specs, device, batch.compiled, batch.traced) for batch in share]
         for trainer in trainers:
             advance(trainer, 2)
         barrier.wait()

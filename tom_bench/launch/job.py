@@ -14,6 +14,7 @@ from filelock import FileLock
 from tom_bench.config.settings import RunSpec
 from tom_bench.launch.batches import Batch
 from tom_bench.launch.checkpoints import LOCK, Checkpoints
+from tom_bench.launch.pairing import PairedTrainer
 from tom_bench.rollout.saved import check_plugins, checksum
 from tom_bench.store.folder import POLICY, RECORD, Store, read, remove_partial_files, write
 from tom_bench.store.formats import Record
@@ -33,14 +34,17 @@ class Listener(Protocol):
 class Recycler:
     """Makes a worker's trainers. More seeds of the same settings reuse the last, and skip its tracing."""
 
-    def __init__(self) -> None:
+    def __init__(self, cores: int = 1) -> None:
+        self.kind = PairedTrainer if cores > 1 else Trainer
         self.last: Trainer | None = None
 
     def __call__(self, specs: Sequence[RunSpec], device: str, compiled: bool, traced: bool) -> Trainer:
         alike = self.last and (self.last.compiled, self.last.traced) == (compiled, traced)
         if not (alike and self.last and self.last.finished and self.last.reseed(specs)):
+            if isinstance(self.last, PairedTrainer):
+                self.last.close()
             self.last = None  # So that two never hold the device's memory at once.
-            self.last = Trainer(specs, device, compiled, traced)
+            self.last = self.kind(specs, device, compiled, traced)
         return self.last
 
 

@@ -61,7 +61,7 @@ def _clean_start() -> Iterator[None]:
 def _serve(connection: Connection, store: Store, device: str, cores: int, checkpoint_seconds: float) -> None:
     die_with_parent()
     fallback.tell(lambda tool, why: connection.send(("unusable", (tool, why))))
-    recycler = job.Recycler()
+    recycler = job.Recycler(cores)
     with suppress(EOFError, ConnectionError):
         try:
             prepare_worker(cores)

@@ -143,17 +143,20 @@ class Trainer:
             learner.set_progress(self._clock / self.spec.iterations)
         episodes, steps = self._episode_keys(draw), self.spec.ppo.steps
         frames, end = collect(self.loop, self.players, start, episodes, steps, self._next_keys)
-        lessons = [
-            partial(self.learners[team].learn, frames, start.memory[team], streams.child(draw, 1))
-            for team in teams
-        ]
-        self._diagnostics |= zip(teams, side_by_side(lessons, self.device), strict=True)
+        self._diagnostics |= self._learn(teams, frames, start.memory, streams.child(draw, 1))
         self._clock += 1
         if self.captured:
             for kept, new in zip(flatten(start), flatten(end), strict=True):
                 kept.copy_(new)
         else:
             self._position = end
+
+    def _learn(
+        self, teams: tuple[str, ...], frames: dict[str, Tensors], memory: dict[str, Tensors], draw: Tensor
+    ) -> dict[str, Tensors]:
+        """Update these teams, none of which reads another's weights, and return their diagnostics."""
+        lessons = [partial(self.learners[team].learn, frames, memory[team], draw) for team in teams]
+        return dict(zip(teams, side_by_side(lessons, self.device), strict=True))
 
     def _record(self, episodes: int) -> None:
         with ExitStack() as stack:
