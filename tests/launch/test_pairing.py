@@ -15,12 +15,13 @@ def test_a_fork_changes_no_digit_even_if_it_is_killed_or_the_run_is_rewound():
         pytest.skip("This process cannot fork safely.")
     specs = [spec("first_order", model="gru", steps=2, iterations=4)]
     alone, paired = Trainer(specs), PairedTrainer(specs)
+    *_, second = paired.learners.values()
     start = paired.state_dict()
     paired.advance()
     paired.load_state_dict(start)
     for iteration in range(4):
         if iteration == 3:
-            assert not paired.learners["adversary"]._update._replays, "So far, only the fork has updated it."
+            assert not second._update._replays, "So far, only the fork has updated it."
             paired.partner._process.kill()
         alone.advance()
         paired.advance()
@@ -32,7 +33,7 @@ def test_a_fork_changes_no_digit_even_if_it_is_killed_or_the_run_is_rewound():
 def test_an_error_in_the_fork_is_raised_by_the_trainer():
     specs = [spec("plain", steps=2)]
     paired = PairedTrainer(specs)
-    paired.learners["good"].learn = lambda *_: {}
-    paired.learners["adversary"].learn = lambda *_: 1 / 0
+    first, second = paired.learners.values()
+    first.learn, second.learn = lambda *_: {}, lambda *_: 1 / 0
     with pytest.raises(ZeroDivisionError):
         paired.advance()

@@ -24,12 +24,13 @@ from tom_bench.training.trainer import Trainer
 
 
 def _form(tree: Any) -> str:
-    """The keys, in their order, and the layouts in a tree of tensors."""
-    return repr(builder(tree)((leaf.shape, leaf.stride(), leaf.dtype) for leaf in flatten(tree)))
+    """The keys, in their order, and the shapes and types in a tree of tensors."""
+    return repr(builder(tree)((leaf.shape, leaf.dtype) for leaf in flatten(tree)))
 
 
 def _shared_like(like: Tensor) -> Tensor:
     """With the same strides, in memory that a fork shares. /dev/shm, which torch would use, may be tiny."""
+    like = like.contiguous() if 0 in like.stride() else like
     span = 1 + sum(max(size - 1, 0) * stride for size, stride in zip(like.shape, like.stride(), strict=True))
     memory = torch.frombuffer(mmap.mmap(-1, span * like.element_size()), dtype=like.dtype)
     return memory.as_strided(like.shape, like.stride())
@@ -37,9 +38,7 @@ def _shared_like(like: Tensor) -> Tensor:
 
 def _copy(targets: Any, sources: Any) -> None:
     for target, source in zip(flatten(targets), flatten(sources), strict=True):
-        # A broadcast dimension holds one value, and refuses to be written through.
-        first = tuple(slice(None if stride else 1) for stride in target.stride())
-        target[first].copy_(source[first])
+        target.copy_(source)
 
 
 class _Partner:
