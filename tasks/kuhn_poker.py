@@ -14,7 +14,7 @@ class KuhnPoker(TurnGame):
     """Each player antes one chip and sees one of three cards. A bet is one more chip, to call or fold to."""
 
     name = "kuhn_poker"
-    frames = 1_500_000
+    frames = 3_000_000
     # Self-play circles around an equilibrium. Short turns, much entropy and a vanishing step size settle it.
     ppo = {"entropy": 0.3, "learning_rate": 0.001, "final_rate": 0.0, "discount": 1.0}
     ppo |= {"envs": 512, "steps": 4, "swap_frames": 2048, "epochs": 2, "minibatches": 1, "width": 32}
