@@ -22,13 +22,13 @@ SEED = 2**31
 SETTINGS = PPO(envs=256, steps=25, epochs=4, minibatches=4, width=64, learning_rate=5e-3, entropy=0.01)
 """Spelt out, so that tuning the baselines' defaults does not move the yardstick."""
 SHORT_GAME = 8
-SHORT_SETTINGS = {"envs": 1024, "steps": 4, "epochs": 2, "minibatches": 1, "gae_lambda": 0.3}
-SHORT_SETTINGS |= {"entropy": 0.2, "learning_rate": 8e-3, "final_rate": 0.0}
+SHORT_SETTINGS = {"envs": 1024, "steps": 4, "epochs": 4, "minibatches": 1, "gae_lambda": 0.7}
+SHORT_SETTINGS |= {"entropy": 0.15, "learning_rate": 4e-3, "final_rate": 0.0}
 """For episodes of at most `SHORT_GAME` steps. Luck decides most of such a return, so many small updates
-on the same frames would cost time and fit only the noise. The entropy keeps rare lines of play in view, and
-it costs nothing in the end, as a response is also tried greedily.
+would cost time and fit only the noise. The entropy keeps rare lines of play in view, and it costs little
+in the end, as a response is also tried greedily.
 """
-FURTHER_SHARE = 0.5
+FURTHER_SHARE, SHORT_FURTHER_SHARE = 0.5, 0.25
 """Of a fresh opponent's frames, for one that has already been trained."""
 
 
@@ -58,6 +58,7 @@ class Responder:
             ppo=SETTINGS.model_copy(update=SHORT_SETTINGS if short else {}),
             evaluation=Evaluation(points=0, final_episodes=1),
         )
+        self._further_share = SHORT_FURTHER_SHARE if short else FURTHER_SHARE
         self.compiled = expected > 0 and sizing.worth_compiling([self.spec] * expected, self.device)
         self._reusable: dict[tuple[str, bool], _Reusable] = {}
 
@@ -83,7 +84,7 @@ class Responder:
             "teams": self.spec.teams | {other: method},
             "team_settings": {other: networks},
             "ppo": self.spec.ppo.model_copy(update=kept),
-            "frames": max(int(FURTHER_SHARE * self.spec.frames), 1),
+            "frames": max(int(self._further_share * self.spec.frames), 1),
         }
         return self._train(self.spec.model_copy(update=changes), team, sides, opponents)
 
