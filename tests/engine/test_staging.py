@@ -7,6 +7,7 @@ from tests.engine.operations import Operations
 from tests.engine.specs import spec, trained, weights
 from tom_bench.tracing import stage
 from tom_bench.tracing.graphs import trace
+from tom_bench.tracing.randomness import KeyedRandomness
 from tom_bench.tracing.stage import Stage
 
 
@@ -110,3 +111,14 @@ def test_a_stock_lstm_is_traced_as_plain_operations_that_compile():
     with torch.no_grad():
         torch.testing.assert_close(Stage(gradient, compiled=False)(x), gradient(x))
     assert torch.backends.mkldnn.enabled
+
+
+def test_a_users_own_torch_compile_draws_the_keyed_numbers_and_never_compiles_the_engine():
+    def noisy(x):
+        return x.sin() + torch.rand_like(x)
+
+    graphs, results = [], []
+    for function in (noisy, torch.compile(noisy, backend=lambda graph, _: graphs.append(graph) or graph)):
+        with KeyedRandomness(torch.tensor([1, 2])):
+            results.append(function(torch.ones(2, 3)))
+    assert torch.equal(*results) and not graphs

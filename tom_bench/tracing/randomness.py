@@ -2,8 +2,8 @@
 
 import math
 import random
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from tom_bench.tracing import streams
 
 _KEYED = {"rand", "uniform", "randn", "normal", "randint", "bernoulli", "native_dropout"}
+_plain_calls: dict[int, Callable[..., Any]] = {}
+"""The operations that are known to draw nothing."""
 
 
 class Unkeyed(Exception):
@@ -37,9 +39,21 @@ class KeyedRandomness(TorchDispatchMode):
         self.used += count
         return streams.uniform(streams.split(self.keys, count, self.used - count)).view(tuple(shape))
 
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        """PyTorch's guard against a user's `torch.compile` would double the cost of every operation."""
+        return False
+
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
+        if (plain := _plain_calls.get(id(func))) is not None:
+            return plain(*args, **(kwargs or {}))
+        return self._examine(func, args, kwargs or {})
+
+    @torch.compiler.disable
+    def _examine(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         if torch.Tag.nondeterministic_seeded not in func.tags:
+            if func.namespace == "aten":  # These are never freed, so their addresses identify them.
+                _plain_calls[id(func)] = func.op
             return func(*args, **kwargs)
         schema = func._schema.arguments
         given = dict(zip((argument.name for argument in schema), args, strict=False)) | kwargs
@@ -87,6 +101,13 @@ class KeyedRandomness(TorchDispatchMode):
     def _next_child(self) -> int:
         self.used += 1
         return self.used - 1
+
+
+# This keeps a user's `torch.compile` out of that one function, at no cost for each call.
+with suppress(ImportError):
+    from torch._dynamo.eval_frame import skip_code
+
+    skip_code(KeyedRandomness.__torch_dispatch__.__code__)
 
 
 @contextmanager

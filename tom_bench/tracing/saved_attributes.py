@@ -2,7 +2,7 @@
 
 import io
 import pickle
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 import torch
@@ -66,8 +66,9 @@ class SavedAttributes:
             return False
         return True
 
-    def dump(self) -> dict[str, Tensor]:
-        left_out = self.unstorable()
+    def dump(self, left_out: Container[str] | None = None) -> dict[str, Tensor]:
+        """A caller that has just asked for `unstorable` passes it in, since that pickles everything."""
+        left_out = self.unstorable() if left_out is None else left_out
         return self._encode(
             {
                 path: {k: v for k, v in plain_attributes(module).items() if f"{path}.{k}" not in left_out}

@@ -82,9 +82,10 @@ class Learner:
         if self.traced:
             return self.tensors() | {"attributes": {}}
         attributes = SavedAttributes(self.trained)
-        if late := attributes.unstorable().keys() - self._rebuilt:
+        left_out = attributes.unstorable()
+        if late := left_out.keys() - self._rebuilt:
             raise UsageError(f"`{min(late)}` has become something that a checkpoint cannot hold.")
-        return self.tensors() | {"attributes": attributes.dump()}
+        return self.tensors() | {"attributes": attributes.dump(left_out)}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.optimiser.attach()
