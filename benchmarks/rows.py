@@ -91,8 +91,8 @@ COMPARED = {
         0.8,
     ),
     "warm": Row(
-        "The same, with a warm cache",
-        Command(OURS, "run speed seeds=1 frames=1920000", f"run speed seeds=1 {_COMPILING}"),
+        "The same, with `compile=true` and a warm cache",
+        Command(OURS, "run speed seeds=1 frames=1920000 compile=true", f"run speed seeds=1 {_COMPILING}"),
         [Command(JAXMARL, "--iterations=300")],
         "JaxMARL",
     ),
