@@ -54,7 +54,7 @@ def _beside_jaxmarl(
 
 _HANABI = "tasks=[hanabi] ppo.envs=256 ppo.steps=25 ppo.epochs=4 ppo.minibatches=4 ppo.width=64"
 _SHORT = "run quick baselines=[no_belief] seeds=1 frames=6400"
-_VERDICT = "run paper baselines=[first_order,my_method.py]"
+_VERDICT = "run paper baselines=[first_order,my_method.py] seeds=5"
 # Turns of one iteration, so that two iterations compile both teams' updates.
 _COMPILING = "frames=12800 ppo.swap_frames=1 compile=true --out before"
 
@@ -112,7 +112,9 @@ COMPARED = {
     ),
     "verdict": Row(
         "From editing a method to its verdict",
-        Command(OURS, f"{_VERDICT} --with-reference", f"run paper baselines=[my_method.py] {_COMPILING}"),
+        Command(
+            OURS, f"{_VERDICT} --with-reference", f"run paper baselines=[my_method.py] seeds=5 {_COMPILING}"
+        ),
         [Command(RELEASE, _VERDICT, f"{_VERDICT} {_COMPILING}")],
         "tom-bench 0.1.0",
         2,
