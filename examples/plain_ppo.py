@@ -87,7 +87,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--task", default="reference_game")
     parser.add_argument("--out", default="results/plain_ppo")
-    for option, default in {"--seeds": 4, "--iterations": 40, "--envs": ENVS, "--episodes": None}.items():
+    for option, default in {"--seeds": 4, "--iterations": 120, "--envs": ENVS, "--episodes": None}.items():
         parser.add_argument(option, type=int, default=default)
     asked = parser.parse_args(arguments)
 
