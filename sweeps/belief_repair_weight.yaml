@@ -8,4 +8,4 @@ evaluation:
   final_episodes: 1024
 search:
   grid:
-    method.repair_weight: [2.0, 5.0]
+    method.repair_weight: [0.7, 2.0, 5.0]

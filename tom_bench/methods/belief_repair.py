@@ -31,7 +31,7 @@ class BeliefRepair(NestedBeliefs):
     needs = "teammate"
 
     class Options(NestedBeliefs.Options):
-        repair_weight: float = Field(2.0, ge=0, description="Reward for each nat that a false belief gains")
+        repair_weight: float = Field(0.7, ge=0, description="Reward for each nat that a false belief gains")
         exploration_weight: float = Field(
             0.7, ge=0, description="Weight of KL(uniform ‖ policy) while a teammate is mistaken"
         )
