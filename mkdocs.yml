@@ -1,7 +1,7 @@
 site_name: tom-bench
 site_description: A benchmark for theory of mind in multi-agent reinforcement learning
 strict: true
-use_directory_urls: false  # So that the pages also open from the disk.
+use_directory_urls: false  # So that the pages also open from the disk. Searching needs `mkdocs serve`.
 hooks: [scripts/manual_hooks.py]
 validation:
   omitted_files: warn
