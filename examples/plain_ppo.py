@@ -1,6 +1,6 @@
 """PPO in one file, in the style of CleanRL. It takes only its environment from tom-bench, and is then scored.
 
-python examples/plain_ppo.py --task reference_game --seeds 4 --out results/plain_ppo
+python examples/plain_ppo.py --task tiny_hanabi --seeds 4 --out results/plain_ppo
 
 It plays any cooperative task that has discrete actions.
 """
@@ -85,9 +85,9 @@ def train(task: str, seed: int, iterations: int, envs: int = ENVS) -> nn.Module:
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--task", default="reference_game")
+    parser.add_argument("--task", default="tiny_hanabi")
     parser.add_argument("--out", default="results/plain_ppo")
-    for option, default in {"--seeds": 4, "--iterations": 120, "--envs": ENVS, "--episodes": None}.items():
+    for option, default in {"--seeds": 4, "--iterations": 15, "--envs": ENVS, "--episodes": None}.items():
         parser.add_argument(option, type=int, default=default)
     asked = parser.parse_args(arguments)
 
