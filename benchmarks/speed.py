@@ -86,8 +86,7 @@ class Sitting:
         arguments, count = case.arguments.split(), f"--iterations={1 if self.tiny else case.iterations}"
         if case.who != OURS:
             return self._peer(case.who, [*arguments, count])
-        arguments += [f"device={self.device}", *["compile=false"] * self.tiny]
-        command = [sys.executable, "-m", "benchmarks.ours", *arguments, count]
+        command = [sys.executable, "-m", "benchmarks.ours", *arguments, f"device={self.device}", count]
         return measure(command, 10 * self.patience, ROOT, {"PYTHONPATH": ROOT})
 
     def _time(self, case: Command) -> Sample:
@@ -168,7 +167,9 @@ def main() -> None:
     parser.add_argument("--peers", type=Path, default=ROOT / ".peers", help="holds the peers' environments")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--patience", type=float, default=120, help="seconds before a peer counts as hung")
-    parser.add_argument("--tiny", action="store_true", help="only try each row briefly, and store nothing")
+    parser.add_argument(
+        "--tiny", action="store_true", help="try each row briefly, which also compiles it; store nothing"
+    )
     args = parser.parse_args()
     names = [each for name in args.rows or COMPARED for each in (ALONE if name == "alone" else [name])]
     if unknown := [name for name in names if name not in ROWS]:

@@ -48,7 +48,7 @@ def test_the_paper_sweep_is_table_1(expand):
         "second_order_good": ["second_order", "first_order"],
         "second_order_adversary": ["first_order", "second_order"],
     }
-    assert Counter((spec.seed, spec.frames) for spec in specs(expansion)) == {(s, 2e6): 4 for s in range(5)}
+    assert Counter((spec.seed, spec.frames) for spec in specs(expansion)) == {(s, 2e6): 4 for s in range(10)}
     assert not any(record.off_standard for record in expansion.records)
 
 

@@ -2,10 +2,12 @@
 
 import logging
 import os
+import shutil
 import subprocess
 import sysconfig
 from collections.abc import Callable
 from functools import cache as once
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -82,7 +84,9 @@ def _key(*parts: object) -> str:
 def _compile_a_sum(device: torch.device) -> None:
     """Its entry in the cache also holds what all graphs share, such as the precompiled header."""
     example = torch.ones(8, device=device)
-    with workspace.cached_as(_key(device.type)):
+    # An upgraded compiler gets a new entry, or else this one would collect a large header for each version.
+    installed = Path(shutil.which(cpp_compiler()) or cpp_compiler()).stat().st_mtime
+    with workspace.cached_as(_key(device.type, installed)):
         _through_inductor(trace(lambda x: x + 1, example).graph, [example])
 
 
