@@ -19,6 +19,7 @@ from tom_bench.envs.task import Chain, Task
 from tom_bench.envs.teams import random_actions, team_mask, team_space
 from tom_bench.tracing import streams
 from tom_bench.tracing.detectors import why_untraceable
+from tom_bench.tracing.graphs import is_tracing
 from tom_bench.tracing.randomness import KeyedRandomness, fixed_globals, seeded_globals
 
 PROBE_BATCH = 29  # Unlike any size that a task would give to a tensor that is not per environment.
@@ -184,7 +185,7 @@ class Simulator:
 
     def restart(self, snapshot: Snapshot, done: Tensor, keys: Tensor) -> Snapshot:
         """`snapshot`, with a new episode wherever `done`. What the reset leaves alone stays, as in VMAS."""
-        if self.untraceable and not done.any():
+        if (self.untraceable or (done.is_cpu and not is_tracing())) and not done.any():
             return snapshot
         return choose_rows(done, self.reset(keys, snapshot.state if self.carries_over else None), snapshot)
 
