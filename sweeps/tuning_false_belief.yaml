@@ -5,5 +5,5 @@ seeds: 1
 evaluation: {points: 0, final_episodes: 2048}
 search:
   grid:
-    ppo.learning_rate: [0.005, 0.008806]
+    ppo.learning_rate: [0.005]
     ppo.entropy: [0.02374, 0.1, 0.3]

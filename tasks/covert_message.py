@@ -13,7 +13,6 @@ from tom_bench.envs.actions import choice, one_hot
 from tom_bench.envs.beliefs import Belief, Categorical
 from tom_bench.envs.canvas import BLUE, GREEN, GREY, INK, RED, Canvas
 from tom_bench.envs.stacked import StackedTask
-from tom_bench.envs.standard import TUNED_PPO
 from tom_bench.envs.task import BEST_RESPONSE, Controls, Memory, Score, script
 
 NOTHING = -1
@@ -27,8 +26,10 @@ class CovertMessage(StackedTask):
     """
 
     name = "covert_message"
-    frames = 1_000_000
-    ppo = TUNED_PPO
+    frames = 3_000_000
+    # A team that can move far before its eavesdropper answers only hops between codes that ignore the key.
+    schedule = "simultaneous"
+    ppo = {"learning_rate": 0.004, "entropy": 0.17, "clip": 0.1, "gae_lambda": 1.0}
     max_steps = 2
     scores = {GOOD: Score("silent", "one_time_pad", opponent=BEST_RESPONSE)}
     controls = {GOOD: Controls("positive_signalling", "no_belief", "Communication")}

@@ -7,7 +7,7 @@ from pathlib import Path
 from tom_bench import catalog
 from tom_bench.config import describing
 from tom_bench.config.settings import FIRST_ORDER, PPO, Plugin, RunSpec
-from tom_bench.config.sweeps import Sweep
+from tom_bench.config.sweeps import Sweep, Training
 from tom_bench.errors import UsageError
 from tom_bench.results import merging
 from tom_bench.store import identity
@@ -144,10 +144,11 @@ class Continuation:
         if old := earlier.get(_groups(new.spec)[0]):
             spec = RunIndex([new.spec]).relocated(old.spec)
             return old.model_copy(update={"spec": spec}) if self._continues(old, new) else new
-        anchor = earlier.get((new.spec.task.name, FIRST_ORDER, ""))
+        task = new.spec.task.name
+        anchor = earlier.get((task, FIRST_ORDER, "")) or earlier.get((task, "no_belief", ""))
         if anchor is None:
             return new
-        # A new baseline is compared with the folder's first_order, so it gets the settings that that has.
+        # A new baseline is compared with one of those two, so it gets the settings that that has.
         given = given_keys(self.sweep, anchor, new)
         kept = {
             name: value
@@ -155,8 +156,14 @@ class Continuation:
             if getattr(anchor.spec.ppo, name) == value != getattr(new.spec.ppo, name)
             if f"ppo.{name}" not in given and _is_standard(name, new.spec)
         }
-        self._keep(new.spec, {f"ppo.{name}": spell(value) for name, value in kept.items()})
-        spec = new.spec.model_copy(update={"ppo": new.spec.ppo.model_copy(update=kept)})
+        training = {
+            name: getattr(anchor.spec, name)
+            for name in Training.model_fields
+            if name not in given and getattr(anchor.spec, name) != getattr(new.spec, name)
+        }
+        named = training | {f"ppo.{name}": value for name, value in kept.items()}
+        self._keep(new.spec, {key: spell(value) for key, value in named.items()})
+        spec = new.spec.model_copy(update=training | {"ppo": new.spec.ppo.model_copy(update=kept)})
         return new.model_copy(update={"spec": spec})
 
     def _keep(self, spec: RunSpec, settings: dict[str, str]) -> None:
@@ -199,7 +206,8 @@ def _was_default(key: str, old: Record, new: Record) -> bool:
         return True
     name = key.removeprefix("ppo.")
     if name not in FORMAT_1_PPO[0]:
-        return key.startswith(SHARED)
+        # A baseline's file can set none of these.
+        return key.startswith((*SHARED, "schedule"))
     inherited = any(getattr(old.spec.ppo, name) == settings[name] for settings in FORMAT_1_PPO)
     return inherited and _is_standard(name, new.spec)
 
