@@ -1,4 +1,4 @@
-"""Other-play against the objective of Hu et al. (2020), and the two ways to train for strangers."""
+"""Other-play against the objective of Hu et al. (2020)."""
 
 from itertools import permutations
 
