@@ -8,7 +8,7 @@ import torch
 from tests.engine.specs import spec, trained, weights
 from tom_bench import Categorical, Symmetry, UsageError, keys, make_scenario
 from tom_bench.envs.games import Game
-from tom_bench.envs.relabellings import relabellings
+from tom_bench.envs.relabellings import has_symmetries, relabellings
 from tom_bench.envs.simulator import Simulator
 from tom_bench.rollout.collector import NEXT, collect
 from tom_bench.rollout.episodes import EpisodeLoop
@@ -99,10 +99,9 @@ def test_swaps_of_neighbours_combine_into_every_order_exactly_once():
     assert sorted(orders) == sorted(permutations(range(4)))
 
 
-def test_too_many_relabellings_are_refused(monkeypatch):
-    monkeypatch.setattr("tom_bench.envs.relabellings.MOST_RELABELLINGS", 20)
-    with pytest.raises(UsageError, match="more than 20 relabellings"):
-        relabellings(levers([1.0] * 4, [[1, 0, 2, 3], [1, 2, 3, 0]]))
+def test_too_many_relabellings_are_refused():
+    with pytest.raises(UsageError, match="more than 720 relabellings"):
+        has_symmetries(levers([1.0] * 9, [[1, 0, *range(2, 9)], [*range(1, 9), 0]]))
 
 
 def test_in_hanabi_an_agent_lives_in_one_consistent_game_for_a_whole_episode():
@@ -132,3 +131,24 @@ def test_traced_and_batched_training_equals_plain_python():
     torch.testing.assert_close(weights(together, 1), weights(alone), atol=1e-5, rtol=0)
     plain = trained([spec(task="cat_or_dog", seed=1)], traced=False)
     assert not torch.allclose(weights(plain), weights(alone), atol=1e-4)
+
+
+def test_a_method_with_beliefs_can_train_under_relabellings(tmp_path):
+    """Alice sees the pet in her own labels, so she learns it only if her truth is in those labels too."""
+    (tmp_path / "both.py").write_text(
+        "from tom_bench.methods.first_order import FirstOrder\n"
+        "class Both(FirstOrder):\n    name, relabels = 'both', True\n"
+    )
+    settings = {
+        "envs": 64,
+        "steps": 2,
+        "minibatches": 1,
+        "learning_rate": 0.03,
+        "entropy": 10.0,
+        "final": 256,
+    }
+    trainer = trained(
+        [spec(tmp_path / "both.py", task="cat_or_dog", iterations=15, **settings)], traced=False
+    )
+    # Alice always knows the pet, and Bob seldom. With the wrong truth, both would be at chance.
+    assert trainer.outcomes()[0].final["good/belief_accuracy"] > 0.72

@@ -50,9 +50,7 @@ def _misdeclared(simulator: Simulator, name: str) -> Iterator[str]:
 
 
 def _relabelled(simulator: Simulator, name: str, state: State) -> Snapshot:
-    simulator.load(state)
-    simulator.task.relabel(simulator.task.symmetries()[name])
-    state = simulator.contents.read(simulator.addresses)
+    state = simulator.relabel(state, name)
     with simulator.randomness(keys_for(simulator, "symmetry")):
         return observe(simulator.task)._replace(state=state)
 

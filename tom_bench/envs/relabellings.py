@@ -1,11 +1,13 @@
 """Every relabelling that a task's declared symmetries make when they are combined."""
 
+import json
 from dataclasses import dataclass
+from functools import lru_cache
 
 import torch
 from torch import Tensor
 
-from tom_bench.envs.simulator import Simulator, State, build
+from tom_bench.envs.simulator import Simulator, State
 from tom_bench.envs.symmetries import relabelled
 from tom_bench.envs.task import Task
 from tom_bench.errors import UsageError
@@ -14,6 +16,7 @@ from tom_bench.tracing import streams
 MOST_RELABELLINGS = 720
 _SAMPLES = 64
 """Two relabellings count as one if they do the same to every action, and to this many starts."""
+_ROUNDING = 1e-3
 
 
 @dataclass(frozen=True)
@@ -27,19 +30,23 @@ class Relabellings:
 
 
 def has_symmetries(task: Task) -> bool:
-    if type(task).symmetries is Task.symmetries:
-        return False
-    return bool(build(task, 1, torch.device("cpu")).symmetries())
+    """Raises `UsageError` if they combine into too many relabellings."""
+    return type(task).symmetries is not Task.symmetries and bool(relabellings(task).steps)
 
 
 def relabellings(task: Task) -> Relabellings:
+    return _combined(type(task), task.options.model_dump_json())  # As text, since an option may be a list.
+
+
+@lru_cache(maxsize=64)
+def _combined(kind: type[Task], options: str) -> Relabellings:
     """Apply each symmetry in turn to all that have been found, until none gives anything new."""
-    simulator = Simulator(task, _SAMPLES)
+    simulator = Simulator(kind(**json.loads(options)), _SAMPLES)
     start = simulator.reset(streams.split(torch.tensor(streams.key("relabellings")), _SAMPLES)).state
     symmetries = simulator.task.symmetries()
     actions = {name: torch.arange(len(to)) for one in symmetries.values() for name, to in one.actions.items()}
     found: list[tuple[State, dict[str, Tensor], set[int]]] = [(start, actions, set())]
-    effects, tried, steps = [_flat(start, actions)], dict.fromkeys(symmetries, 0), list[str]()
+    effects, tried, steps = _fingerprint(start, actions), dict.fromkeys(symmetries, 0), list[str]()
 
     while any(count < len(found) for count in tried.values()):
         for name, symmetry in symmetries.items():
@@ -47,13 +54,13 @@ def relabellings(task: Task) -> Relabellings:
             for state, actions, taken in found[tried[name] : known]:
                 state = simulator.relabel(state, name)
                 actions = {key: relabelled(own, symmetry.actions.get(key)) for key, own in actions.items()}
-                effect = _flat(state, actions)
-                if not any(torch.allclose(effect, other, atol=1e-4, equal_nan=True) for other in effects):
+                effect = _fingerprint(state, actions)
+                if (effects - effect).abs().amax(1).min() > _ROUNDING:
                     found.append((state, actions, taken | {len(steps)}))
-                    effects.append(effect)
+                    effects = torch.cat([effects, effect])
                 if len(found) > MOST_RELABELLINGS:
                     raise UsageError(
-                        f"The symmetries of {task.name} combine into more than {MOST_RELABELLINGS} "
+                        f"The symmetries of {kind.name} combine into more than {MOST_RELABELLINGS} "
                         "relabellings. Declare fewer, such as one rotation in place of every swap."
                     )
             tried[name] = known
@@ -63,5 +70,8 @@ def relabellings(task: Task) -> Relabellings:
     return Relabellings(steps, torch.tensor(rows, dtype=torch.bool))
 
 
-def _flat(state: State, actions: dict[str, Tensor]) -> Tensor:
-    return torch.cat([value.flatten().float() for value in (*actions.values(), *state.values())])
+def _fingerprint(state: State, actions: dict[str, Tensor]) -> Tensor:
+    """[1, 4]: sums of all these numbers with random weights, which are quicker to compare."""
+    numbers = torch.cat([value.flatten().double() for value in (*actions.values(), *state.values())])
+    weights = streams.uniform(streams.split(torch.tensor(streams.key("fingerprint")), 4 * len(numbers)))
+    return numbers.nan_to_num(0, 0, 0).unsqueeze(0) @ (weights.view(-1, 4).double() - 0.5)

@@ -142,7 +142,7 @@ class Task(BaseScenario):
             setattr(self, name, value)
 
     def relabel_action(self, symmetry: Symmetry, agent: Agent, action: Tensor) -> Tensor:
-        """What `agent`'s next action [batch] is called in the relabelled task."""
+        """What `agent`'s next action [..., batch] is called in the relabelled task."""
         return relabelled(action, symmetry.actions.get(agent.name))
 
     def critic_state(self) -> Tensor:
