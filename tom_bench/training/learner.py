@@ -29,6 +29,11 @@ Staging = Callable[[Callable[..., Any]], Callable[..., Any]]
 _unchecked_index = getattr(torch.ops.aten, "_unsafe_index", torch.ops.aten.index)
 
 
+def as_it_is(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The `Staging` that traces nothing."""
+    return function
+
+
 def _minibatch_keys(policy: Policy) -> set[str]:
     """What a minibatch holds of the frames. Each key takes time, so our own code gets only what it reads."""
     method, algorithm = type(policy.method), type(policy.algorithm)
@@ -69,7 +74,7 @@ class Learner:
         self._rebuilt = set() if self.traced else set(SavedAttributes(self.trained).unstorable())
         """The attributes that need no storing, because `build` makes them again."""
         algorithm.exploring.fill_(1)
-        stage = staging or (lambda function: function)
+        stage = staging or as_it_is
         self._prepare, self._deal, self._update = stage(self.prepare), stage(deal), stage(self.update)
 
     def tensors(self) -> dict[str, Any]:

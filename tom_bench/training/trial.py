@@ -6,7 +6,7 @@ of the numbers finds what the detectors do not know about.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -30,7 +30,7 @@ from tom_bench.tracing.randomness import seeded
 from tom_bench.tracing.stage import Stage
 from tom_bench.tracing.watchers import PoolingWatch
 from tom_bench.training import soundness
-from tom_bench.training.learner import Learner, Staging
+from tom_bench.training.learner import Learner, Staging, as_it_is
 
 ENVS, MOST_STEPS = 8, 32
 _PRIMES = 23, 29, 31, 37, 41
@@ -182,7 +182,7 @@ class CodeTrial:
         try:
             alone = self.rehearse([other], team)
             with PoolingWatch(runs) as watch:
-                together = self.rehearse(specs, team, _as_it_is)
+                together = self.rehearse(specs, team, as_it_is)
         except NoRunsDimension as error:
             return f"`{soundness.as_written(str(error))}` has no runs dimension"
         except Exception as error:
@@ -193,10 +193,6 @@ class CodeTrial:
             if differing := _differing(expected, {k: v[index : index + 1] for k, v in together.items()}):
                 return f"its {differing!r} depends on the other runs of a batch"
         return None
-
-
-def _as_it_is(function: Callable[..., Any]) -> Callable[..., Any]:
-    return function
 
 
 def code_of_team(spec: RunSpec, team: str) -> list[Plugin]:
