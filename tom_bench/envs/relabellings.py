@@ -35,7 +35,8 @@ def has_symmetries(task: Task) -> bool:
 
 
 def relabellings(task: Task) -> Relabellings:
-    return _combined(type(task), task.options.model_dump_json())  # As text, since an option may be a list.
+    # The options go as text, since one may be a list.
+    return _combined(type(task), task.options.model_dump_json())  # type: ignore[arg-type]
 
 
 @lru_cache(maxsize=64)
