@@ -14,7 +14,6 @@ import sys
 from pathlib import Path
 
 from benchmarks import api_page, ladder_tables, reference_pages, result_tables, speed_tables
-from benchmarks.result_tables import study as study
 
 ROOT = Path(__file__).parent.parent
 KINDS = {

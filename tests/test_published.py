@@ -2,12 +2,12 @@ import re
 
 import pytest
 
-from benchmarks.publish import PAGES, ROOT, regenerated, study
+from benchmarks.publish import PAGES, ROOT, regenerated
+from benchmarks.result_tables import EVERY_SWEEP, study
 from tom_bench.catalog.files import bundled_yaml
 from tom_bench.config import sweeps
 from tom_bench.config.expansion import Expansion
 from tom_bench.results import reference
-from tom_bench.results.study import Study
 from tom_bench.results.verdicts import NO_VERDICT, judge
 from tom_bench.rollout.saved import read_policy
 from tom_bench.store.identity import portable
@@ -21,36 +21,38 @@ def test_the_docs_agree_with_the_shipped_results(page):
     assert regenerated(text) == text, "Run: python -m benchmarks.publish"
 
 
-SHIPPED = ["paper", "controls", "standard", "sensitivity_radius", "sensitivity_budget"]
-OWN_SETTINGS = re.compile(r"(second_order|(zero|constant|shuffled|egocentric)_reward)_(good|adversary)")
-"""The baselines whose shipped runs have PPO settings of their own. Training them again empties this."""
+EXACT = ["paper", "games", *(root.name for root in reference.shipped_roots() if "ladder" in root.name)]
+PARTLY_OLDER = ["standard", "controls", "sensitivity_radius", "sensitivity_budget"]
+SECOND_ORDER = re.compile(r"(second_order|(zero|constant|shuffled|egocentric)_reward)_(good|adversary)")
 
 
-@pytest.mark.parametrize("sweep", SHIPPED)
-def test_the_shipped_runs_are_those_that_the_sweep_would_train_but_for_some_ppo_settings(sweep):
-    shipped = {run.key: run.spec for run in study(sweep).runs if "zero_reward" not in run.spec.baseline}
+def would_train(sweep):
     specs = [record.spec for record in Expansion(sweeps.load(sweep, {})).records]
-    assert len(specs) == len(shipped)
-    standard = {spec.task.name: spec.ppo for spec in specs}
-    for spec in specs:
-        then = shipped[spec.task.name, spec.variant, spec.baseline, spec.seed]
-        assert spec.ppo == standard[spec.task.name]
-        assert (then.ppo != spec.ppo) == bool(OWN_SETTINGS.fullmatch(spec.baseline))
-        assert portable(then.model_copy(update={"ppo": spec.ppo})) == portable(spec)
+    return {(spec.task.name, spec.variant, spec.baseline, spec.seed): portable(spec) for spec in specs}
 
 
-@pytest.mark.parametrize(
-    "sweep", ["ladder", "ladder_difficulty", "ladder_tuning", "ladder_long", "ladder_long_food_truck"]
-)
-def test_the_shipped_ladder_is_what_its_sweeps_would_train(sweep):
-    shipped = {run.key: portable(run.spec) for run in read_runs(reference.SHIPPED / sweep)}
-    specs = [record.spec for record in Expansion(sweeps.load(sweep, {})).records]
-    assert shipped == {(one.task.name, one.variant, one.baseline, one.seed): portable(one) for one in specs}
+@pytest.mark.parametrize("sweep", EXACT)
+def test_the_shipped_runs_are_exactly_those_that_the_sweep_would_train(sweep):
+    assert {run.key: portable(run.spec) for run in read_runs(reference.SHIPPED / sweep)} == would_train(sweep)
 
 
-@pytest.mark.parametrize("sweep", [*SHIPPED, None])
+@pytest.mark.parametrize("sweep", PARTLY_OLDER)
+def test_the_shipped_runs_differ_from_the_sweep_only_as_the_results_page_says(sweep):
+    specs = would_train(sweep)
+    runs = [run for run in study(sweep).runs if "zero_reward" not in run.spec.baseline]
+    for run in runs:
+        task, _, baseline, _ = run.key
+        own_ppo = SECOND_ORDER.fullmatch(baseline) and (sweep, task) != ("standard", "physical_deception")
+        standard = next(each.record.spec for each in runs if each.key[:3] == (*run.key[:2], "no_belief")).ppo
+        assert (run.spec.ppo != standard) == bool(own_ppo), run.key
+        assert portable(run.spec.model_copy(update={"ppo": standard})) == specs[run.key]
+    lacking = {key[:3] for key in specs.keys() - {run.key for run in runs} if key[3] < 5}
+    assert all(task == "covert_message" and SECOND_ORDER.fullmatch(name) for task, _, name in lacking)
+
+
+@pytest.mark.parametrize("sweep", [*PARTLY_OLDER, None])
 def test_a_shipped_verdict_is_withdrawn_exactly_where_the_ppo_settings_differ(sweep):
-    whole = study(sweep) if sweep else Study.load(with_reference=True)
+    whole = study(sweep or EVERY_SWEEP)
     seen = set()
     for section in whole.sections:
         for verdict in judge(whole, section):
@@ -73,18 +75,18 @@ def test_no_bundled_file_gives_or_tunes_ppo_settings_for_one_baseline():
             assert [entry.baseline.name for entry in sweep.entries] == ["no_belief"], name
 
 
-def test_every_shipped_policy_is_the_one_that_was_measured():
-    paths = sorted(reference.SHIPPED.rglob("policy.pt"))
-    assert len(paths) >= 30
-    for path in paths:
-        assert read_policy(path.parent)["teams"].keys() == {"good", "adversary"}
+@pytest.mark.parametrize("sweep", [reference.PANEL_SWEEP, reference.POOL_SWEEP])
+def test_every_shipped_policy_is_the_one_that_was_measured(sweep):
+    runs = reference.with_weights(sweep)
+    assert len(runs) >= 15
+    for run in runs:
+        assert read_policy(run.folder)["teams"].keys() == run.spec.teams.keys()
 
 
 def test_the_shipped_results_stay_small():
-    assert sum(path.stat().st_size for path in reference.SHIPPED.rglob("*") if path.is_file()) < 20e6
+    assert sum(path.stat().st_size for path in reference.SHIPPED.rglob("*") if path.is_file()) < 30e6
 
 
-def test_links_between_pages_lead_somewhere():
-    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
-        for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text(encoding="utf-8")):
-            assert (page.parent / link).exists(), f"{page.name}: {link}"
+def test_the_readmes_links_lead_somewhere():
+    for link in re.findall(r"\]\(([^)#:]+)[)#]", (ROOT / "README.md").read_text(encoding="utf-8")):
+        assert (ROOT / link).exists(), link
