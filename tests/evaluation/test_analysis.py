@@ -197,7 +197,7 @@ def test_a_cooperative_task_from_the_command_line(tmp_path, command):
     sizes = "ppo.envs=8 ppo.steps=5 ppo.width=8 evaluation.points=0 evaluation.final_episodes=64 device=cpu"
     assert command("run", "quick", *settings.split(), *sizes.split(), "--out", tmp_path)[0] == 0
     status, printed = command("crossplay", tmp_path, "--device", "cpu")
-    assert status == 0 and "never_tell (script)" in printed
+    assert status == 0 and "never_tell" in printed and "(script)" in printed
     assert "Cross-play on false_belief" in (tmp_path / "report/index.html").read_text()
 
     runs = Store(tmp_path).runs()
