@@ -101,6 +101,14 @@ def scores(sweep: str, *teams: str) -> str:
     return Table("", ["Task", "Team", *PAPER_BASELINES, "Best run"], rows).compact().markdown()
 
 
+def good_scores(sweep: str, *places: str) -> str:
+    """The good team's scaled score for each `TASK:BASELINE`."""
+    arms = {section.task: section.arms for section in study(sweep).sections}
+    pairs = (place.split(":") for place in places)
+    rows = [[task, name, arms[task][name].estimate(Run.score, "good")] for task, name in pairs]
+    return Table("", ["Task", "Baseline", "The good team's score"], rows).markdown()
+
+
 def leaks(sweep: str, *methods: str) -> str:
     """The probe's leak under `first_order`, and its paired difference from each of `methods`."""
     arms, rows = study(sweep).sections[0].arms, []
@@ -142,4 +150,4 @@ def caption(name: str, *arguments: str) -> str:
 
 
 FIGURES = {"picture": picture, "ranking": ranking_figure}
-KINDS = (table, verdicts, differences, controls, ranking, caption, returns, scores, leaks)
+KINDS = (table, verdicts, differences, controls, ranking, caption, returns, scores, good_scores, leaks)

@@ -21,7 +21,8 @@ def test_the_docs_agree_with_the_shipped_results(page):
     assert regenerated(text) == text, "Run: python -m benchmarks.publish"
 
 
-EXACT = ["paper", "games", *(root.name for root in reference.shipped_roots() if "ladder" in root.name)]
+EXACT = ["paper", "games", "strangers"]
+EXACT += [root.name for root in reference.shipped_roots() if "ladder" in root.name]
 PARTLY_OLDER = ["standard", "controls", "sensitivity_radius", "sensitivity_budget"]
 SECOND_ORDER = re.compile(r"(second_order|(zero|constant|shuffled|egocentric)_reward)_(good|adversary)")
 
