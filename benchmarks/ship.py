@@ -147,7 +147,8 @@ def _forget_other_pools(runs: list[Run]) -> int:
     pool, stale = [run for run in runs if _is_played_against(run, reference.POOL_SWEEP)], 0
     for run in (run for run in runs if run.analysis.with_shipped_strangers):
         members = [each for each in pool if each.task_settings == run.task_settings]
-        if run.analysis.inputs.get("pool_members") != policies_hash(opponents(run, members)):
+        met = run.analysis.inputs.get("pool_members", "").removesuffix(" by seed")
+        if met != policies_hash(opponents(run, members)):
             run.analysis.with_shipped_strangers = {}
             for part in ("pool_members", "shipped_strangers"):
                 run.analysis.inputs.pop(part, None)

@@ -9,7 +9,7 @@ from benchmarks.ship import declared_controls, ship
 from tests.results.synthetic import make_run, plugin, save, sweep
 from tom_bench import UsageError, load_results
 from tom_bench.config.settings import PPO
-from tom_bench.evaluation.policies import policies_hash
+from tom_bench.evaluation.analysis import _by_seed
 from tom_bench.results import reference
 from tom_bench.store.folder import ANALYSIS, POLICY, Store, write
 from tom_bench.store.packed import ARCHIVE
@@ -84,7 +84,7 @@ def test_returns_with_a_pool_of_strangers_go_when_the_pool_is_replaced(tmp_path,
     pool, guests = reference.with_weights("games"), trained("guests", "first_order", "guest")
     for run in read_runs(guests):
         run.analysis.with_shipped_strangers = {"good": 1.0}
-        run.analysis.inputs["pool_members"] = policies_hash([pool[1 - run.spec.seed]])
+        run.analysis.inputs["pool_members"] = _by_seed([pool[1 - run.spec.seed]])
         write(run.folder / ANALYSIS, run.analysis)
 
     def measured():
