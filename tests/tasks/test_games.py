@@ -211,8 +211,8 @@ def test_the_report_shows_the_return_with_ones_own_partner_and_with_strangers(tm
     run("quick", out=tmp_path, **TINY | {"tasks": ["cat_or_dog"], "baselines": ["no_belief"], "seeds": 2})
     study = Study.load(tmp_path)
     table = all_tables(study)["cat_or_dog-strangers"]
-    own, strangers = table.rows[0][-2:]
-    assert table.columns[-2:] == ["Own partner", "Strangers"]
+    own, strangers, shipped = table.rows[0][-3:]
+    assert table.columns[-3:-1] == ["Own partner", "Strangers"] and shipped is not None
     assert own.value == pytest.approx(load_results(tmp_path)["return"].mean())
     first, second = (each.analysis.with_strangers["good"] for each in study.runs)
     assert first == pytest.approx(second) == strangers.value != own.value
